@@ -73,6 +73,7 @@ pub mod health {
 /// **Internal to the LRNG's own programs. Anything here may change in any release.**
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::process::{choose_profile, fill_without_os};
     use crate::{Error, Generator};
 
     /// Counts `operations` against the limits of the process's generator, as if threads had made

@@ -5,7 +5,9 @@ use core::sync::atomic::Ordering::SeqCst;
 
 use crate::root::{Freshness, Root};
 use crate::sys::SetOnce;
-use crate::{Config, DrngKind, EntropyBits, Error, HashKind, SourceId, Status, thread};
+use crate::{
+    Config, DrngKind, EntropyBits, Error, HashKind, Policy, Profile, SourceId, Status, thread,
+};
 
 static DEFAULT: Root = Root::new(Config::new());
 static CONFIGURED: SetOnce<Root> = SetOnce::new();
@@ -59,6 +61,28 @@ pub fn init(config: Config) -> Result<(), Error> {
         .ok_or(Error::AlreadyInitialized)
 }
 
+/// Like [`init`] with only a profile, but it neither allocates nor seeds: the first draw seeds.
+/// Returns whether the process has that profile now.
+#[must_use]
+pub fn choose_profile(profile: Profile) -> bool {
+    const fn unseeded(profile: Profile) -> Root {
+        let mut config = Config::new();
+        config.policy = Policy::new(profile);
+        Root::new(config)
+    }
+    static INDEPENDENT: Root = unseeded(Profile::Independent);
+    static SP800_90C: Root = unseeded(Profile::Sp80090c);
+
+    let chosen = match profile {
+        Profile::Standard => &DEFAULT,
+        Profile::Independent => &INDEPENDENT,
+        Profile::Sp80090c => &SP800_90C,
+        _ => return false,
+    };
+    change(|_| CONFIGURED.set_static(chosen));
+    core::ptr::eq(root(), chosen)
+}
+
 /// Fills `out` with bytes for keys and nonces.
 ///
 /// Nothing is buffered. Each request first mixes in 32 new bytes from the operating system, a
@@ -80,6 +104,16 @@ pub fn init(config: Config) -> Result<(), Error> {
 /// signals the restore, if the CPU has a generator: see [`Status::fill_mixes_cpu_word`].
 pub fn fill(out: &mut [u8]) -> Result<(), Error> {
     thread::fill(out, Freshness::CpuAndOs)
+}
+
+/// [`fill`] without its request to the operating system, for a caller that combines the result
+/// with new bytes from there.
+///
+/// # Errors
+///
+/// As for [`fill`].
+pub fn fill_without_os(out: &mut [u8]) -> Result<(), Error> {
+    thread::fill(out, Freshness::CpuUnbuffered)
 }
 
 /// Fills `out`, with a reseed from the sources before every 256 bits, and never with more bits

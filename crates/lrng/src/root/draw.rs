@@ -23,6 +23,8 @@ pub(crate) enum Freshness {
     Cpu,
     /// Those, and new bytes from the operating system.
     CpuAndOs,
+    /// As `Cpu`, but never from a buffer. The caller adds the operating system's bytes itself.
+    CpuUnbuffered,
 }
 
 impl Root {

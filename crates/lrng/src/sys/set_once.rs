@@ -15,8 +15,14 @@ impl<T: Send + Sync> SetOnce<T> {
 
     #[inline]
     pub(crate) fn get(&self) -> Option<&'static T> {
-        // SAFETY: the pointer is null, or a box that `set` has leaked.
+        // SAFETY: the pointer is null, or a box that `set` has leaked, or a static.
         unsafe { self.0.load(Acquire).as_ref() }
+    }
+
+    /// Sets the value without allocating, unless there is one already.
+    pub(crate) fn set_static(&self, value: &'static T) {
+        let new = core::ptr::from_ref(value).cast_mut();
+        _ = self.0.compare_exchange(null_mut(), new, AcqRel, Acquire);
     }
 
     /// Returns whether `value` was the first.

@@ -110,8 +110,8 @@ pub(crate) fn take(out: &mut [u8]) -> bool {
     current
 }
 
-/// Fills `out` whatever state the thread is in, or zeroes it and says why not. With
-/// [`Freshness::CpuAndOs`] the buffer is not used.
+/// Fills `out` whatever state the thread is in, or zeroes it and says why not. Only
+/// [`Freshness::Cpu`] uses the buffer.
 pub(crate) fn fill(out: &mut [u8], freshness: Freshness) -> Result<(), Error> {
     if out.is_empty() {
         return Ok(());
@@ -291,7 +291,7 @@ impl Slot {
                 self.unwatched_generation.store(generation, Relaxed);
             }
         }
-        let direct = freshness == Freshness::CpuAndOs || out.len() >= BYPASS_LEN || !engine.buffers;
+        let direct = freshness != Freshness::Cpu || out.len() >= BYPASS_LEN || !engine.buffers;
         let mut generate =
             |out: &mut [u8]| engine.generate(root, generation, out, freshness, local);
         if direct {
