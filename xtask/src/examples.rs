@@ -3,18 +3,8 @@
 //! They are outside the workspace: one has heavy dependencies, and one needs a compiler flag.
 
 use anyhow::{Result, ensure};
-use duct::Expression;
 
-use crate::tools::{cargo_in, checkout, target_dir};
-
-/// Cargo in the directory of the example `name`.
-pub fn cargo(name: &str, line: &str) -> Result<Expression> {
-    let dir = checkout().join("examples").join(name);
-    Ok(cargo_in(&dir, line)
-        .env("CARGO_TARGET_DIR", target_dir()?.join("examples"))
-        // It would replace the example's own flags.
-        .env_remove("RUSTFLAGS"))
-}
+pub use crate::tools::cargo_in_example as cargo;
 
 pub fn run() -> Result<()> {
     for program in ["keys", "sampling", "threads"] {

@@ -7,15 +7,14 @@ mod cross;
 mod examples;
 mod firmware;
 mod install;
-mod kmod;
 mod musl;
 mod package;
 mod preloaded;
 mod stats;
-mod tools;
 mod versions;
 
 use clap::Parser;
+use {xtask_kmod as kmod, xtask_tools as tools};
 
 /// Development jobs of the lrng workspace.
 #[derive(Parser)]

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::{Extras, Guest};
+use crate::bench::Bench;
+use crate::guest::{Extras, Guest};
 
 /// Each disk's name in the guest, its sector size, and a prime number of sectors.
 const DISKS: [(&str, usize, usize); 3] =

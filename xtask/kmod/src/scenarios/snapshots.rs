@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::{Extras, Guest};
-use crate::kmod::initramfs::Image;
+use crate::bench::Bench;
+use crate::guest::{Extras, Guest};
+use crate::initramfs::Image;
 
 /// Each QEMU makes up a new generation ID.
 pub const VMGENID: &str = "-device vmgenid,guid=auto";

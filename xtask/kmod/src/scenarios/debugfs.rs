@@ -4,10 +4,10 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::Guest;
-use crate::kmod::loaded::{INTERRUPTS_ONLY, SYSCTLS};
-use crate::kmod::restarts;
+use crate::bench::Bench;
+use crate::guest::Guest;
+use crate::loaded::{INTERRUPTS_ONLY, SYSCTLS};
+use crate::restarts;
 
 const DIR: &str = "/sys/kernel/debug/lrng";
 

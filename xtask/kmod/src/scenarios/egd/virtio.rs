@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 
 use super::{Daemon, HEAD_START, RATE, expect_rate};
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::{Guest, poll};
+use crate::bench::Bench;
+use crate::guest::{Guest, poll};
 
 const MEASURED: u32 = 5 * RATE;
 

@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::{Extras, Guest};
-use crate::kmod::loaded::{INTERRUPTS_ONLY, PARAMETERS, STARVED, SYSCTLS, WELL_FED};
+use crate::bench::Bench;
+use crate::guest::{Extras, Guest};
+use crate::loaded::{INTERRUPTS_ONLY, PARAMETERS, STARVED, SYSCTLS, WELL_FED};
 
 const DEBUGFS: &str = "/sys/kernel/debug/lrng";
 

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::Guest;
-use crate::kmod::loaded::{PARAMETERS, STARVED, WELL_FED};
+use crate::bench::Bench;
+use crate::guest::Guest;
+use crate::loaded::{PARAMETERS, STARVED, WELL_FED};
 
 const CALLER: &str = "/sys/module/lrng_caller/parameters";
 

@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::Guest;
-use crate::kmod::loaded::{STARVED, WELL_FED};
+use crate::bench::Bench;
+use crate::guest::Guest;
+use crate::loaded::{STARVED, WELL_FED};
 
 const HWRNG: &str = "/sys/class/misc/hw_random";
 

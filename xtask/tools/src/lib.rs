@@ -38,8 +38,9 @@ pub fn find(program: &str) -> Option<PathBuf> {
 /// The root of the checkout.
 pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
-        .parent()
-        .expect("the xtask lives in the checkout")
+        .ancestors()
+        .nth(2)
+        .expect("this crate is in xtask/tools")
 }
 
 /// Cargo with the words of `line` as arguments, in the checkout.
@@ -54,6 +55,15 @@ pub fn cargo_in(dir: &Path, line: &str) -> Expression {
         true => cargo.env("RUSTC_BOOTSTRAP", "1"),
         false => cargo,
     }
+}
+
+/// Cargo in the directory of the example `name`.
+pub fn cargo_in_example(name: &str, line: &str) -> Result<Expression> {
+    let dir = checkout().join("examples").join(name);
+    Ok(cargo_in(&dir, line)
+        .env("CARGO_TARGET_DIR", target_dir()?.join("examples"))
+        // It would replace the example's own flags.
+        .env_remove("RUSTFLAGS"))
 }
 
 /// Makes `link` a symbolic link to `target`, in place of whatever file it was.

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::{Extras, Guest};
-use crate::kmod::host;
+use crate::bench::Bench;
+use crate::guest::{Extras, Guest};
+use crate::host;
 
 const INSIDE: &str = "nsenter -t $(pidof systemd) -m -p";
 

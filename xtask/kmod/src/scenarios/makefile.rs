@@ -5,10 +5,10 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::kmod::bench::Bench;
-use crate::kmod::host;
-use crate::kmod::kernel::Kernel;
-use crate::kmod::module::{self, Variant};
+use crate::bench::Bench;
+use crate::host;
+use crate::kernel::Kernel;
+use crate::module::{self, Variant};
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     let kernel = bench.kernel;

@@ -5,9 +5,9 @@ use anyhow::{Result, ensure};
 use super::controls::first_bytes;
 use super::devices::transcript;
 use super::health;
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::Guest;
-use crate::kmod::loaded::{PARAMETERS, STARVED, SYSCTLS, WELL_FED};
+use crate::bench::Bench;
+use crate::guest::Guest;
+use crate::loaded::{PARAMETERS, STARVED, SYSCTLS, WELL_FED};
 
 const PATCH: &str = "/sys/kernel/livepatch/lrng_livepatch";
 const STATUS: &str = "system interfaces";

@@ -8,12 +8,12 @@ use anyhow::{Result, ensure};
 use super::devices::transcript;
 use super::exports::call;
 use super::{lifecycle, livepatch, residue, seeding, snapshots};
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::{Extras, Guest};
-use crate::kmod::host::{self, Need};
-use crate::kmod::initramfs::Image;
-use crate::kmod::kernel::Kernel;
-use crate::kmod::loaded::{PARAMETERS, number_before};
+use crate::bench::Bench;
+use crate::guest::{Extras, Guest};
+use crate::host::{self, Need};
+use crate::initramfs::Image;
+use crate::kernel::Kernel;
+use crate::loaded::{PARAMETERS, number_before};
 
 /// What it runs unchanged.
 pub const PROGRAMS: &[Need] = &[("ssh-keygen", "openssh-client")];

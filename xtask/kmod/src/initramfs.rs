@@ -9,12 +9,11 @@ use anyhow::{Context, Result};
 use duct::cmd;
 use serde_json::Value;
 use tempfile::TempDir;
+use xtask_tools::{cargo, cargo_in_example};
 
 use super::host::{self, Need};
 use super::kernel::Kernel;
 use super::module::{self, Variant};
-use crate::examples;
-use crate::tools::cargo;
 
 const INIT: &str = include_str!("init.sh");
 
@@ -133,7 +132,7 @@ fn add_modules(kernel: &Kernel, root: &Path) -> Result<()> {
 fn build_programs() -> Result<Vec<PathBuf>> {
     let build = "build --quiet --message-format=json-render-diagnostics";
     let messages = cargo(&format!("{build} -p {}", PACKAGES.join(" -p "))).read()?;
-    let drop_ins = examples::cargo("getrandom", &format!("{build} --bin=drop-ins"))?.read()?;
+    let drop_ins = cargo_in_example("getrandom", &format!("{build} --bin=drop-ins"))?.read()?;
     let messages = (messages.lines().chain(drop_ins.lines()))
         .filter_map(|line| serde_json::from_str::<Value>(line).ok());
     Ok(messages

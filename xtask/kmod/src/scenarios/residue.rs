@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::Guest;
-use crate::kmod::loaded::{DRNGS, SYSCTLS, WELL_FED};
+use crate::bench::Bench;
+use crate::guest::Guest;
+use crate::loaded::{DRNGS, SYSCTLS, WELL_FED};
 
 const LEFT: &str = "/sys/module/lrng_residue/parameters/left";
 

@@ -1,7 +1,7 @@
 //! `cargo xtask kmod`: builds the kernel module for Debian's kernel, and boots it in QEMU.
 //!
-//! [`kernel`] prepares a kernel and its compilers in the [`cache`], [`module`] builds against it,
-//! [`initramfs`] packs the result, and [`guest`] boots that. The tests are in [`scenarios`].
+//! `kernel` prepares a kernel and its compilers in the `cache`, `module` builds against it,
+//! `initramfs` packs the result, and `guest` boots that. The tests are in `scenarios`.
 //! Nothing is ever loaded into the host's kernel.
 
 mod bench;

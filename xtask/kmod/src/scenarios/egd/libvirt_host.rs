@@ -7,8 +7,8 @@ use std::process::{Child, Command};
 
 use anyhow::{Context, Result};
 
-use crate::kmod::guest::poll;
-use crate::kmod::host;
+use crate::guest::poll;
+use crate::host;
 
 /// Runs in the host's directory, whose name is its own. It hides KVM, and stays as the first
 /// process, which reaps.

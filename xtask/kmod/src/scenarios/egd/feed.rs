@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::{Daemon, HWRNG};
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::Guest;
-use crate::kmod::loaded::{STARVED, SYSCTLS};
+use crate::bench::Bench;
+use crate::guest::Guest;
+use crate::loaded::{STARVED, SYSCTLS};
 
 const ONCE: &str = "lrng feed --once";
 

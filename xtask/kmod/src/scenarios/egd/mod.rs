@@ -15,9 +15,9 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::kmod::guest::{Extras, Guest};
-use crate::kmod::host;
-use crate::kmod::initramfs::Image;
+use crate::guest::{Extras, Guest};
+use crate::host;
+use crate::initramfs::Image;
 
 const HWRNG: &str = "/sys/class/misc/hw_random";
 

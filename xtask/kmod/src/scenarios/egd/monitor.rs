@@ -7,10 +7,10 @@ use std::fs;
 use anyhow::{Context, Result, ensure};
 
 use super::Daemon;
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::{Extras, Guest};
-use crate::kmod::host;
-use crate::kmod::loaded::INTERRUPTS_ONLY;
+use crate::bench::Bench;
+use crate::guest::{Extras, Guest};
+use crate::host;
+use crate::loaded::INTERRUPTS_ONLY;
 
 /// Columns of the CSV.
 const STOCK_BITS: usize = 1;

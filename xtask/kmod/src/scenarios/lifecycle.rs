@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use memchr::memmem;
 use serde_json::json;
 
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::Guest;
-use crate::kmod::loaded::{INTERRUPTS_ONLY, PARAMETERS, WELL_FED};
+use crate::bench::Bench;
+use crate::guest::Guest;
+use crate::loaded::{INTERRUPTS_ONLY, PARAMETERS, WELL_FED};
 
 /// Lists whatever the module can have registered.
 pub const TRACES: &str = "ls -d /dev/lrng* /proc/lrng_type /proc/sys/kernel/lrng /sys/module/lrng \

@@ -11,9 +11,9 @@ use serde_json::Value;
 
 use super::libvirt_host::Host;
 use super::{HEAD_START, HWRNG, RATE, expect_rate, lrng, pool};
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::poll;
-use crate::kmod::host::{self, Need};
+use crate::bench::Bench;
+use crate::guest::poll;
+use crate::host::{self, Need};
 
 const NEEDS: &[Need] = &[
     ("libvirtd", "libvirt-daemon"),

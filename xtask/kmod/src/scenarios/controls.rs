@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::Guest;
-use crate::kmod::loaded::{DRNGS, PARAMETERS, STARVED, SYSCTLS, WELL_FED};
+use crate::bench::Bench;
+use crate::guest::Guest;
+use crate::loaded::{DRNGS, PARAMETERS, STARVED, SYSCTLS, WELL_FED};
 
 /// Prints how many different first bytes 16 reads of a file have, and the first of them.
 const FIRST_BYTES: &str =

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use duct::Expression;
-
-use crate::tools::target_dir;
-pub use crate::tools::{Need, checkout, find, require};
+use xtask_tools::target_dir;
+pub use xtask_tools::{Need, checkout, find, require};
 
 /// The keys that sign Debian's archive.
 pub const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";

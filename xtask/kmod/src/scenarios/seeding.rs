@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::{Extras, Guest};
-use crate::kmod::loaded::{INTERRUPTS_ONLY, STARVED, SYSCTLS, WELL_FED, number_before};
+use crate::bench::Bench;
+use crate::guest::{Extras, Guest};
+use crate::loaded::{INTERRUPTS_ONLY, STARVED, SYSCTLS, WELL_FED, number_before};
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     bench.check(

@@ -4,10 +4,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::exports::call;
 use super::{health, seeding, snapshots};
-use crate::kmod::bench::{Bench, Note};
-use crate::kmod::guest::{Extras, Guest};
-use crate::kmod::initramfs::Image;
-use crate::kmod::loaded::{PARAMETERS, number_before};
+use crate::bench::{Bench, Note};
+use crate::guest::{Extras, Guest};
+use crate::initramfs::Image;
+use crate::loaded::{PARAMETERS, number_before};
 
 /// Each time is the median of this many.
 const TIMED_BOOTS: usize = 5;

@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::lifecycle::TRACES;
-use crate::kmod::bench::Bench;
-use crate::kmod::guest::{Extras, Guest};
-use crate::kmod::loaded::{DRNGS, number_before};
+use crate::bench::Bench;
+use crate::guest::{Extras, Guest};
+use crate::loaded::{DRNGS, number_before};
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     let parallel = Extras {
