@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use lrng::{AesKernel, SeedLevel, SnapshotCounter, Status};
+use lrng::{AesKernel, CpuWord, SeedLevel, SnapshotCounter, Status};
 use serde_json::{Value, json};
 
 use crate::options::GeneratorArgs;
@@ -73,8 +73,26 @@ fn to_json(status: &Status) -> Value {
         "fork_protection": status.fork_protection.name(),
         "excluded_from_core_dumps": status.excluded_from_core_dumps,
         "snapshot_counter": status.snapshot_counter.map(SnapshotCounter::name),
+        "watches_kernel_reseeds": status.watches_kernel_reseeds,
         "fill_mixes_cpu_word": status.fill_mixes_cpu_word,
+        "cpu_word": status.cpu_word.name(),
     })
+}
+
+const RESEEDS: &str =
+    "the kernel's are watched: with vmgenid, rng() notices a restore a little late";
+
+fn describe(word: CpuWord) -> &'static str {
+    match word {
+        CpuWord::Mixed => "mixed into each fill()",
+        CpuWord::Slow => {
+            "mixed into each fill(), and slow on this CPU: see Config::cpu_word_per_request"
+        }
+        CpuWord::LeftToCounter => {
+            "left out of fill(): it is slow, and vmclock reports each restore"
+        }
+        other => other.name(),
+    }
 }
 
 fn print(out: &mut impl Write, status: &Status) -> io::Result<()> {
@@ -111,6 +129,10 @@ fn print(out: &mut impl Write, status: &Status) -> io::Result<()> {
     writeln!(out, "fork        {}", status.fork_protection.name())?;
     writeln!(out, "core dumps  {dumps}")?;
     writeln!(out, "snapshots   {snapshots}")?;
+    if status.watches_kernel_reseeds {
+        writeln!(out, "reseeds     {RESEEDS}")?;
+    }
+    writeln!(out, "cpu word    {}", describe(status.cpu_word))?;
     writeln!(
         out,
         "\nsource    interface     health    credited bits  failures"
@@ -123,4 +145,18 @@ fn print(out: &mut impl Write, status: &Status) -> io::Result<()> {
             "{name:9} {interface:13} {health:9} {credit:13} {failures:9}"
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_slow_word_points_to_the_setting() {
+        for slow in [false, true] {
+            let (mut status, mut text) = (lrng::status(), Vec::new());
+            status.cpu_word = [super::CpuWord::Mixed, super::CpuWord::Slow][usize::from(slow)];
+            super::print(&mut text, &status).unwrap();
+            let text = String::from_utf8(text).unwrap();
+            assert_eq!(text.contains("cpu_word_per_request"), slow, "{text}");
+        }
+    }
 }

@@ -47,6 +47,7 @@ pub struct Config {
     pub(crate) sources: Vec<(UserSource, Worth)>,
     pub(crate) os: Option<UserSource>,
     pub(crate) cpu: Option<Guarded<CpuSource<Words>>>,
+    pub(crate) cpu_word_per_request: Option<bool>,
     pub(crate) clock: Option<Box<dyn Clock + Send + Sync>>,
     pub(crate) jitter_deadline: Duration,
     pub(crate) counter: Option<(SnapshotCounter, CString)>,
@@ -69,6 +70,7 @@ impl Config {
             sources: Vec::new(),
             os: None,
             cpu: None,
+            cpu_word_per_request: None,
             clock: None,
             jitter_deadline: Duration::from_secs(2),
             counter: None,
@@ -214,6 +216,7 @@ impl Config {
     }
 
     /// Puts `source` in the place of the operating system's generator, and gives it that credit.
+    /// The [kernel's reseeds](crate::Status::watches_kernel_reseeds) are then not watched.
     pub fn replace_os(mut self, source: impl NoiseSource + Send + Sync + 'static) -> Self {
         self.os = Some(Guarded::new(Box::new(source)));
         self
@@ -224,6 +227,29 @@ impl Config {
     pub fn replace_cpu(mut self, words: impl WordSource + Send + Sync + 'static) -> Self {
         let source = CpuSource::new(Words::User(Box::new(words)));
         self.cpu = Some(Guarded::new(Box::new(source)));
+        self
+    }
+
+    /// Says whether each [`fill`](crate::fill) mixes in a word from the CPU's generator.
+    ///
+    /// The word makes copies of a virtual machine differ even when nothing reports the restore.
+    /// On some CPUs it costs more than all the rest of a short request. By default it is left out
+    /// only where it is that slow and vmclock's generation counter is mapped.
+    ///
+    /// With `false`, each request still takes 32 new bytes from the operating system, so copies
+    /// differ whenever that system's own output does. A request that the system refuses takes the
+    /// word after all, and so do seeds and the refills of [`rng`](crate::rng). Under `sp800-90c`
+    /// the word is never left out. [`Status::cpu_word`](crate::Status::cpu_word) says what holds.
+    ///
+    /// ```
+    /// use lrng::{Config, CpuWord, Generator};
+    ///
+    /// let generator = Generator::new(Config::new().cpu_word_per_request(false))?;
+    /// assert_eq!(generator.status().cpu_word, CpuWord::SwitchedOff);
+    /// # Ok::<(), lrng::Error>(())
+    /// ```
+    pub fn cpu_word_per_request(mut self, mixed_in: bool) -> Self {
+        self.cpu_word_per_request = Some(mixed_in);
         self
     }
 
@@ -248,7 +274,8 @@ impl Config {
     }
 
     /// Opens and maps no snapshot counter. A checkpoint, as by CRIU, cannot save such a mapping.
-    /// Call [`notify_copied`](crate::notify_copied) after each restore instead.
+    /// Call [`notify_copied`](crate::notify_copied) after each restore instead. The
+    /// [kernel's reseeds](crate::Status::watches_kernel_reseeds) are not watched either.
     ///
     /// Configure this before the first draw, which would map a counter. If a counter is also
     /// required, the generator refuses to start.

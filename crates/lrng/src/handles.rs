@@ -5,7 +5,7 @@ use core::convert::Infallible;
 use rand_core::{TryCryptoRng, TryRng};
 
 use crate::root::Freshness;
-use crate::{Error, Generator, thread};
+use crate::{Error, Generator, SecretRng, thread};
 
 /// A handle on the current thread's generator, for wherever `rand::rng()` is used.
 ///
@@ -36,9 +36,11 @@ pub const fn rng() -> ThreadRng {
 /// # Security
 ///
 /// - **Fork.** A child of `fork` or `clone` has no key, and seeds before its first byte.
-/// - **Snapshots.** A restore is noticed only if [`status`](crate::status) shows a snapshot
-///   counter, or if you call [`notify_copied`](crate::notify_copied). Otherwise up to 4 KiB for
-///   each thread repeats in every copy, so make keys with [`fill`](crate::fill).
+/// - **Snapshots.** A restore is noticed at once if [`status`](crate::status) shows a snapshot
+///   counter, or if you call [`notify_copied`](crate::notify_copied). It is noticed a little late
+///   if [the kernel reports it](crate::Status::watches_kernel_reseeds). Otherwise up to 4 KiB for
+///   each thread repeats in every copy. So make keys with [`fill`](crate::fill), and tokens with
+///   [`SecretRng`].
 /// - **Signals.** A handler may draw, and never gets the bytes of the call that it interrupted.
 /// - **Memory disclosure.** Bytes are erased as they are served, and their key is gone before
 ///   that. Someone who reads the state learns the buffer and what follows until the next reseed.
@@ -159,26 +161,32 @@ mod v09 {
     use rand_core::Rng;
     use rand_core_09::{CryptoRng, RngCore, TryCryptoRng, TryRngCore};
 
-    use super::{Error, FreshRng, Generator, ThreadRng};
+    use super::{Error, FreshRng, Generator, SecretRng, ThreadRng};
 
-    impl RngCore for ThreadRng {
-        #[inline]
-        fn next_u32(&mut self) -> u32 {
-            Rng::next_u32(self)
-        }
+    macro_rules! infallible {
+        ($($rng:ty),+) => {$(
+            impl RngCore for $rng {
+                #[inline]
+                fn next_u32(&mut self) -> u32 {
+                    Rng::next_u32(self)
+                }
 
-        #[inline]
-        fn next_u64(&mut self) -> u64 {
-            Rng::next_u64(self)
-        }
+                #[inline]
+                fn next_u64(&mut self) -> u64 {
+                    Rng::next_u64(self)
+                }
 
-        #[inline]
-        fn fill_bytes(&mut self, out: &mut [u8]) {
-            Rng::fill_bytes(self, out);
-        }
+                #[inline]
+                fn fill_bytes(&mut self, out: &mut [u8]) {
+                    Rng::fill_bytes(self, out);
+                }
+            }
+
+            impl CryptoRng for $rng {}
+        )+};
     }
 
-    impl CryptoRng for ThreadRng {}
+    infallible!(ThreadRng, SecretRng);
 
     fallible!(FreshRng, TryRngCore, TryCryptoRng);
     fallible!(Generator, TryRngCore, TryCryptoRng);
@@ -193,7 +201,7 @@ mod v06 {
     use rand_core::{Rng, TryRng, UnwrapErr};
     use rand_core_06::{CryptoRng, Error, RngCore};
 
-    use super::{FreshRng, Generator, ThreadRng};
+    use super::{FreshRng, Generator, SecretRng, ThreadRng};
 
     /// Without its `std` feature, that version's error is only a number.
     const FAILED: NonZeroU32 = NonZeroU32::new(Error::CUSTOM_START).unwrap();
@@ -225,5 +233,5 @@ mod v06 {
         )+};
     }
 
-    implement!(ThreadRng, FreshRng, Generator, &Generator);
+    implement!(ThreadRng, SecretRng, FreshRng, Generator, &Generator);
 }

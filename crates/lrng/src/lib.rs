@@ -17,6 +17,7 @@
 //! | --- | --- |
 //! | [`rng`] | The fastest bytes, from a buffer that each thread has |
 //! | [`fill`], [`FreshRng`] | Unbuffered bytes, with new noise mixed into each request |
+//! | [`SecretRng`] | One `fill`, as an infallible generator for a token or another single secret |
 //! | [`fill_prediction_resistant`] | A reseed before every 256 bits |
 //! | [`init`], [`Config`] | A choice of profile, DRNG and sources for the process |
 //! | [`Generator`] | The same as an instance that you own |
@@ -47,7 +48,8 @@
 //!
 //! Nothing is served below a full seed. A child of `fork` or `clone` never repeats its parent.
 //! What has been served cannot be recovered from the generator's memory. A restored snapshot of a
-//! virtual machine is noticed only where the platform has a [`SnapshotCounter`].
+//! virtual machine is noticed at once where the platform has a [`SnapshotCounter`], and a little late
+//! where [the kernel reports it](Status::watches_kernel_reseeds).
 //!
 //! This crate has had no outside audit or certification.
 
@@ -59,6 +61,7 @@ mod handles;
 mod process;
 pub mod raw;
 mod root;
+mod secret;
 mod shortfall;
 mod source;
 mod status;
@@ -80,6 +83,11 @@ pub mod internal {
     /// them. A test reaches a limit of 2^30 this way.
     pub fn count_operations(operations: u32) {
         crate::process::root().charge(operations);
+    }
+
+    /// Takes the place of timing the CPU's generator, so that a test can have either kind of CPU.
+    pub fn assume_slow_cpu_word(slow: bool) {
+        crate::source::request_word::assume_slow(slow);
     }
 
     /// Says that the source whose bytes go to [`Generator::add_entropy`] has had a health failure.
@@ -108,5 +116,6 @@ pub use process::{
     reset_source, self_test, status, switch_drng, switch_hash,
 };
 pub use rand_core;
+pub use secret::SecretRng;
 pub use shortfall::Shortfall;
-pub use status::{Event, ForkProtection, SourceStatus, Status};
+pub use status::{CpuWord, Event, ForkProtection, SourceStatus, Status};

@@ -85,8 +85,8 @@ pub fn choose_profile(profile: Profile) -> bool {
 
 /// Fills `out` with bytes for keys and nonces.
 ///
-/// Nothing is buffered. Each request first mixes in 32 new bytes from the operating system, a
-/// word from the CPU's generator and the cycle counter.
+/// Nothing is buffered. Each request first mixes in 32 new bytes from the operating system, the
+/// cycle counter and, [as a rule](Config::cpu_word_per_request), a word from the CPU's generator.
 ///
 /// ```
 /// let mut key = [0; 32];

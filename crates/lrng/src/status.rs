@@ -40,14 +40,20 @@ pub struct Status {
     pub fork_protection: ForkProtection,
     /// Whether the system agreed to leave the state out of core dumps.
     pub excluded_from_core_dumps: bool,
-    /// The counter by which a restored snapshot is noticed. With none, each thread's
-    /// [`rng`](crate::rng) buffer repeats in every copy.
+    /// The counter by which a restored snapshot is noticed at once. With none, each thread's
+    /// [`rng`](crate::rng) buffer can repeat in every copy.
     pub snapshot_counter: Option<SnapshotCounter>,
+    /// Whether, for lack of a counter, the buffers are dropped each time that the kernel reseeds
+    /// its own generator. Linux does so shortly after a `vmgenid` device reports a restore. This
+    /// does not say that there is such a device, and a process that CRIU copies gets no signal.
+    pub watches_kernel_reseeds: bool,
     /// Whether each [`fill`](crate::fill) mixes in a word from the CPU's generator, so that copies
     /// of a snapshot diverge unprompted. Without it that rests on timing, and is only likely. It is
     /// false from the first request whose word was bad or did not come, until the CPU source is
     /// [reset](crate::reset_source).
     pub fill_mixes_cpu_word: bool,
+    /// Why `fill` mixes that word in or leaves it out, and whether it is slow.
+    pub cpu_word: CpuWord,
     /// Requests to [`fill`](crate::fill) that the operating system gave no new bytes for.
     pub fills_without_os: u64,
 }
@@ -85,6 +91,42 @@ pub enum Event {
     },
     /// A source that had failed is healthy again.
     SourceRecovered(SourceId),
+}
+
+/// Whether each [`fill`](crate::fill) mixes in a word from the CPU's generator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CpuWord {
+    /// It does.
+    Mixed,
+    /// It does, and on this CPU the word costs about as much as a system call, or more. See
+    /// [`Config::cpu_word_per_request`](crate::Config::cpu_word_per_request).
+    Slow,
+    /// It does not, because the word is slow and vmclock's generation counter reports every restore.
+    LeftToCounter,
+    /// It does not, because the configuration says so.
+    SwitchedOff,
+    /// The CPU has no generator, its words have failed a test, or it has been replaced.
+    Unavailable,
+}
+
+impl CpuWord {
+    /// `mixed`, `slow`, `left-to-counter`, `switched-off` or `unavailable`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Mixed => "mixed",
+            Self::Slow => "slow",
+            Self::LeftToCounter => "left-to-counter",
+            Self::SwitchedOff => "switched-off",
+            Self::Unavailable => "unavailable",
+        }
+    }
+}
+
+impl fmt::Display for CpuWord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
 }
 
 /// How a generator notices that it is in a child process.

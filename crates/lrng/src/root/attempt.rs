@@ -37,6 +37,7 @@ impl Root {
             let mut attempts = 0;
             let served = self.lock(|secrets| {
                 secrets.self_test_if_due(self)?;
+                secrets.follow_kernel(self)?;
                 if demand.is_none() && secrets.due().is_none() {
                     return work(secrets).map(Some);
                 }

@@ -1,31 +1,19 @@
 //! Output straight from the root, for an owned generator and for calls that a thread's cannot serve.
 
 use core::sync::atomic::AtomicBool;
-use core::sync::atomic::Ordering::Relaxed;
 
 use lrng_core::Trigger;
 use lrng_core::drng::MAX_REQUEST;
-use lrng_core::internal::{RequestWords, SourceSet};
+use lrng_core::internal::SourceSet;
 
 use super::sources::Failed;
-use super::{Depth, Mark, Root, Secrets};
+use super::{Depth, Freshness, Mark, Root, Secrets};
 use crate::source::Additional;
 use crate::sys::{KeptErrno, cpu, os};
-use crate::{Config, Error, NoiseSource, SourceId};
+use crate::{Config, Error, SourceId};
 
 /// The most that is served between two looks at the clock, and on one set of additional input.
 pub(crate) const STRETCH: usize = 16 * MAX_REQUEST;
-
-/// What a request mixes in before its first byte.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Freshness {
-    /// The cycle counter and a CPU word.
-    Cpu,
-    /// Those, and new bytes from the operating system.
-    CpuAndOs,
-    /// As `Cpu`, but never from a buffer. The caller adds the operating system's bytes itself.
-    CpuUnbuffered,
-}
 
 impl Root {
     /// Fills `out`, or zeroes it and says why not.
@@ -44,54 +32,21 @@ impl Root {
         })
     }
 
-    /// Gathers one request's uncredited input. `read_os` asks the real operating system. If that
-    /// refuses, the request goes on from a DRNG that is fully seeded all the same.
-    #[inline]
-    pub(crate) fn freshen(
-        &self,
-        additional: &mut Additional,
-        freshness: Freshness,
-        cycles: u64,
-        read_os: impl FnOnce(&mut [u8]) -> bool,
-    ) -> Result<(), Error> {
-        additional.stamp(cycles, self.config.cpu.is_none());
-        if freshness == Freshness::CpuAndOs {
-            let got = match &self.config.os {
-                Some(os) => self.read_replaced_os(os, additional.os_bytes())?,
-                None => read_os(additional.os_bytes()),
-            };
-            if !got {
-                self.fills_without_os.fetch_add(1, Relaxed);
-            }
-        }
-        Ok(())
-    }
-
-    /// Tests the CPU word in `additional`, if this root's requests take one.
-    #[inline]
-    pub(crate) fn test_cpu_word(&self, additional: &Additional, tests: &mut RequestWords) {
-        if self.config.cpu.is_none() {
-            additional.test_cpu_word(tests);
-        }
-    }
-
-    #[cold]
-    fn read_replaced_os(&self, os: &dyn NoiseSource, out: &mut [u8]) -> Result<bool, Error> {
-        // Taking the lock is what checks the source after a fork.
-        self.lock(|_| Ok(()))?;
-        let _depth = Depth::Sources.enter()?;
-        Ok(os.read(out) == Ok(out.len()))
-    }
-
     /// Fills the front of `out`, and returns how much of it and under which mark.
     fn generate(&self, out: &mut [u8], freshness: Freshness) -> Result<(usize, Mark), Error> {
         let mut additional = Additional::new();
         let before = self.secrets.is_built().then(|| self.mark());
-        self.freshen(&mut additional, freshness, cpu::cycles(), os::getrandom)?;
+        self.freshen(
+            &mut additional,
+            freshness,
+            false,
+            cpu::cycles(),
+            os::getrandom,
+        )?;
         let len = out.len().min(STRETCH);
         let generate = |secrets: &mut Secrets| {
-            self.test_cpu_word(&additional, &mut secrets.words);
-            let (mut done, mut additional) = (0, &additional.0[..]);
+            additional.test_cpu_word(&mut secrets.words);
+            let (mut done, mut additional) = (0, &additional.bytes[..]);
             // The input was gathered before a copy, or before a seed that it adds nothing to.
             if before != Some(secrets.mark) {
                 return Ok((0, secrets.mark));

@@ -12,6 +12,7 @@ mod depth;
 mod draw;
 mod drng;
 mod events;
+mod freshen;
 mod report;
 mod secrets;
 mod sources;
@@ -25,8 +26,9 @@ use lrng_core::{Jitter, Trigger};
 use lrng_simd::Aes256;
 
 use self::depth::Depth;
-pub(crate) use self::draw::{Freshness, STRETCH};
+pub(crate) use self::draw::STRETCH;
 use self::drng::CustomDrng;
+pub(crate) use self::freshen::Freshness;
 pub(crate) use self::secrets::Secrets;
 use self::sources::{Failed, Seeder};
 use crate::source::JitterClock;
@@ -49,6 +51,8 @@ pub(crate) struct Root {
     uncharged: AtomicU32,
     counter_sought: AtomicBool,
     counter: Counter,
+    /// Whether `fill` does without a CPU word. It is decided once the counter has been sought.
+    leaves_word_out: AtomicBool,
     /// Goes up whenever the state is built, or is known to have been copied.
     copies: AtomicUsize,
     fills_without_os: AtomicUsize,
@@ -74,6 +78,18 @@ impl Mark {
     };
 }
 
+/// Two words and their values. A fork wipes the first, and the second has changed by the time that
+/// a child has built the first again. The snapshot counter is not among them.
+pub(crate) struct Witness<'a>([(Word<'a>, usize); 2]);
+
+impl Witness<'_> {
+    #[inline(always)]
+    pub(crate) fn holds(&self) -> bool {
+        let [(built, token), (copies, count)] = self.0;
+        built.read() == token && copies.read() == count
+    }
+}
+
 impl Root {
     /// A root that has mapped nothing and has no key.
     pub(crate) const fn new(config: Config) -> Self {
@@ -88,6 +104,7 @@ impl Root {
             uncharged: AtomicU32::new(0),
             counter_sought: AtomicBool::new(false),
             counter: Counter::none(),
+            leaves_word_out: AtomicBool::new(false),
             copies: AtomicUsize::new(0),
             fills_without_os: AtomicUsize::new(0),
             secrets: Locked::new(),
@@ -104,6 +121,25 @@ impl Root {
         }
     }
 
+    /// The mark, which in a forked child differs from the parent's even before the lock is taken.
+    #[inline]
+    pub(crate) fn mark_in_this_process(&self) -> Mark {
+        match self.secrets.is_built() {
+            true => self.mark(),
+            false => Mark::NONE,
+        }
+    }
+
+    /// A quick test of whether the process is still the one that had `mark`.
+    #[inline]
+    pub(crate) fn witness(&self, mark: Mark) -> Option<Witness<'_>> {
+        let (built, token) = self.secrets.fork_witness()?;
+        Some(Witness([
+            (built, token),
+            (Word::new(&self.copies), mark.copies),
+        ]))
+    }
+
     pub(crate) fn counter_word(&self) -> Option<Word<'_>> {
         self.counter.word()
     }
@@ -117,7 +153,7 @@ impl Root {
         self.jitter_memory.renew_advice();
     }
 
-    fn count_copy(&self) {
+    pub(crate) fn count_copy(&self) {
         self.copies.fetch_add(1, SeqCst);
     }
 
@@ -209,6 +245,7 @@ impl Root {
         if config.requires_counter && self.counter.layout().is_none() {
             return Err(Error::NoSnapshotCounter);
         }
+        self.seek_reseed_word();
         let added = config.sources.iter().map(|(source, _)| source);
         added
             .chain(&config.os)
@@ -225,6 +262,7 @@ impl Root {
             None => (SnapshotCounter::DEVICES.iter())
                 .for_each(|&(layout, path)| self.counter.open(layout, path)),
         }
+        (self.leaves_word_out).store(self.word_left_out().is_some(), Relaxed);
         self.counter_sought.store(true, Relaxed);
     }
 
@@ -239,7 +277,7 @@ impl Root {
     }
 
     /// The built-in DRNG that is in force, or `None` for the user's own.
-    fn builtin_drng(&self) -> Option<DrngKind> {
+    pub(crate) fn builtin_drng(&self) -> Option<DrngKind> {
         let configured = || {
             self.config
                 .custom_drng

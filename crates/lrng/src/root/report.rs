@@ -8,11 +8,11 @@ use lrng_core::internal::{Parts, Report, index_of};
 use super::Root;
 use super::events::Unannounced;
 use crate::health::Health;
-use crate::source::{self, CPU};
+use crate::source::CPU;
 use crate::sys::{self, cpu, os};
 use crate::{
-    AesKernel, Cause, Drng, EntropyBits, Error, NoiseSource, SeedLevel, SourceId, SourceStatus,
-    Status,
+    AesKernel, Cause, CpuWord, Drng, EntropyBits, Error, NoiseSource, SeedLevel, SourceId,
+    SourceStatus, Status,
 };
 
 pub(super) struct Ledger {
@@ -116,6 +116,7 @@ impl Root {
             }
         });
         let (fork_protection, excluded_from_core_dumps) = sys::protections();
+        let cpu_word = self.cpu_word();
         Status {
             level: glimpse.level,
             problem: glimpse.problem,
@@ -131,7 +132,9 @@ impl Root {
             fork_protection,
             excluded_from_core_dumps,
             snapshot_counter: self.counter.layout(),
-            fill_mixes_cpu_word: self.config.cpu.is_none() && source::request_words_are_sound(),
+            watches_kernel_reseeds: self.reseed_word().is_some(),
+            fill_mixes_cpu_word: matches!(cpu_word, CpuWord::Mixed | CpuWord::Slow),
+            cpu_word,
             fills_without_os: self.fills_without_os.load(Relaxed) as u64,
         }
     }

@@ -11,6 +11,7 @@ use lrng_simd::Aes256;
 use super::drng::{CustomDrng, RootDrng};
 use super::report::Ledger;
 use super::{Mark, Root, record_switch};
+use crate::sys::counter::Word;
 use crate::sys::{self, Stack, contained, cpu};
 use crate::{
     AesKernel, ClockSpec, DrngKind, EntropyBits, Error, Profile, SeedLevel, SourceId, process,
@@ -22,6 +23,8 @@ pub(crate) struct Secrets {
     pub(crate) drng: RootDrng,
     /// The root's mark when `state` was last told of copies.
     pub(crate) mark: Mark,
+    /// The kernel's generation word as it was before the DRNG last took bytes from the OS, or 0.
+    pub(super) kernel_reseeds: usize,
     pub(super) events: Collector,
     pub(super) words: RequestWords,
     pub(super) ledger: Ledger,
@@ -61,6 +64,7 @@ impl Secrets {
                 retired: None,
             },
             mark: root.mark(),
+            kernel_reseeds: root.reseed_word().map_or(0, Word::read),
             events,
             words: RequestWords::new(),
             ledger: Ledger::EMPTY,

@@ -1,8 +1,8 @@
 //! This machine's noise, behind the core's traits.
 
 mod guarded;
+pub(crate) mod request_word;
 
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use core::time::Duration;
 
 use lrng_core::CpuSource;
@@ -11,7 +11,6 @@ use lrng_core::internal::RequestWords;
 
 pub(crate) use guarded::Guarded;
 
-use crate::health::Health;
 use crate::sys::{self, cpu, os};
 use crate::{Clock, ClockSpec, NoiseSource, SourceError, WordSource};
 
@@ -91,62 +90,51 @@ pub(crate) fn deadline(
     }
 }
 
-/// Whether any request's CPU word was bad or did not come, since the CPU source was last reset.
-static REQUEST_WORD_FAILED: AtomicBool = AtomicBool::new(false);
-
-/// A word for one request, or 0. RDRAND may refuse now and then, and Intel advises ten tries.
-#[inline]
-fn request_word() -> u64 {
-    (0..10).find_map(|_| cpu::fast_word()).unwrap_or(0)
-}
-
-#[inline]
-fn test_request_word(tests: &mut RequestWords, word: u64) {
-    // Loaded first, so that threads on a CPU with no generator do not all write one cache line.
-    if !tests.passes(word) && !REQUEST_WORD_FAILED.load(Relaxed) {
-        REQUEST_WORD_FAILED.store(true, Relaxed);
-    }
-}
-
-/// Whether requests get sound words from the CPU. It tries a few itself, since there may have been
-/// no request yet.
-pub(crate) fn request_words_are_sound() -> bool {
-    let mut tests = RequestWords::new();
-    (0..16).for_each(|_| test_request_word(&mut tests, request_word()));
-    !REQUEST_WORD_FAILED.load(Relaxed) && CPU.health() != Health::Failed
-}
-
 /// Begins new tests of both of the CPU's instructions.
 pub(crate) fn reset_cpu() {
     CPU.reset();
-    REQUEST_WORD_FAILED.store(false, Relaxed);
+    request_word::reset();
 }
 
 /// Uncredited input to one request: the cycle counter, a CPU word and, for `fill`, new OS bytes.
-pub(crate) struct Additional(pub(crate) [u8; MAX_ADDITIONAL]);
+pub(crate) struct Additional {
+    pub(crate) bytes: [u8; MAX_ADDITIONAL],
+    has_cpu_word: bool,
+}
 
 impl Additional {
     #[inline]
     pub(crate) const fn new() -> Self {
-        Self([0; MAX_ADDITIONAL])
+        Self {
+            bytes: [0; MAX_ADDITIONAL],
+            has_cpu_word: false,
+        }
     }
 
     #[inline]
     pub(crate) fn os_bytes(&mut self) -> &mut [u8] {
-        &mut self.0[..32]
+        &mut self.bytes[..32]
     }
 
     #[inline]
     pub(crate) fn stamp(&mut self, cycles: u64, with_cpu_word: bool) {
-        let word = if with_cpu_word { request_word() } else { 0 };
-        self.0[32..40].copy_from_slice(&word.to_ne_bytes());
-        self.0[40..].copy_from_slice(&cycles.to_ne_bytes());
+        let word = if with_cpu_word {
+            request_word::read()
+        } else {
+            0
+        };
+        self.has_cpu_word = with_cpu_word;
+        self.bytes[32..40].copy_from_slice(&word.to_ne_bytes());
+        self.bytes[40..].copy_from_slice(&cycles.to_ne_bytes());
     }
 
+    /// Tests the CPU word, if this request took one.
     #[inline]
     pub(crate) fn test_cpu_word(&self, tests: &mut RequestWords) {
-        let word = self.0[32..].first_chunk().copied().unwrap_or_default();
-        test_request_word(tests, u64::from_ne_bytes(word));
+        if self.has_cpu_word {
+            let word = self.bytes[32..].first_chunk().copied().unwrap_or_default();
+            request_word::test(tests, u64::from_ne_bytes(word));
+        }
     }
 }
 
@@ -154,6 +142,6 @@ impl Drop for Additional {
     #[inline]
     fn drop(&mut self) {
         // As a slice it takes a few wide stores, and as an array 48 narrow ones.
-        zeroize::Zeroize::zeroize(self.0.as_mut_slice());
+        zeroize::Zeroize::zeroize(self.bytes.as_mut_slice());
     }
 }

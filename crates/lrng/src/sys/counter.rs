@@ -69,6 +69,12 @@ impl Counter {
         all.find(|&layout| layout as u8 == self.layout.load(Relaxed))
     }
 
+    /// Whether this is the one counter that a hypervisor promises to change before the guest runs.
+    pub(crate) fn is_vmclock_generation(&self) -> bool {
+        self.layout() == Some(SnapshotCounter::VmClock)
+            && self.word.load(Acquire).addr() % PAGE == vmclock::VM_GENERATION_COUNTER
+    }
+
     #[inline]
     pub(crate) fn word(&self) -> Option<Word<'_>> {
         // SAFETY: the word is null, or aligned and mapped for as long as `self` lives.
@@ -97,7 +103,11 @@ impl Drop for Counter {
 #[repr(transparent)]
 pub(crate) struct Word<'a>(&'a AtomicUsize);
 
-impl Word<'_> {
+impl<'a> Word<'a> {
+    pub(crate) const fn new(word: &'a AtomicUsize) -> Self {
+        Self(word)
+    }
+
     /// A relaxed load of one word is the only atomic access that read-only memory allows.
     #[inline]
     pub(crate) fn read(self) -> usize {
@@ -118,7 +128,7 @@ mod vmclock {
     const SEQ_COUNT: usize = 12;
     const DISRUPTION_MARKER: usize = 16;
     const FLAGS: usize = 24;
-    const VM_GENERATION_COUNTER: usize = 104;
+    pub(super) const VM_GENERATION_COUNTER: usize = 104;
     pub(super) const LEN: usize = VM_GENERATION_COUNTER + 8;
 
     const VCLK: u32 = u32::from_le_bytes(*b"VCLK");

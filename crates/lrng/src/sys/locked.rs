@@ -10,6 +10,7 @@ use core::ptr::null_mut;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use core::sync::atomic::{AtomicPtr, AtomicUsize};
 
+use super::counter::Word;
 use super::lock::{Lock, is_dead};
 use super::pages::{Advised, GUARD_LEN};
 use super::{BlockedSignals, KeptErrno, Pages, Stack, scrubbed, stack};
@@ -93,8 +94,20 @@ impl<T, const STACK: usize> Locked<T, STACK> {
     }
 
     /// Whether the value has been built in this process.
+    #[inline]
     pub(crate) fn is_built(&self) -> bool {
         self.mappings().any(|pages| self.is_built_in(pages))
+    }
+
+    /// A word that any fork wipes, and its value while this process has built the content. There is
+    /// none where a fork leaves the pages as they are.
+    #[inline]
+    pub(crate) fn fork_witness(&self) -> Option<(Word<'_>, usize)> {
+        let pages = self
+            .mappings()
+            .next()
+            .filter(|pages| !pages.survive_fork())?;
+        Some((Word::new(&self.content(pages).built), pages.token().ok()?))
     }
 
     /// Gives the system its advice on the pages again, if that may have been lost.

@@ -41,3 +41,16 @@ pub(super) fn map_counter(_: &CStr, _: usize) -> Option<NonNull<u8>> {
 ///
 /// None is needed, as nothing is ever mapped.
 pub(super) unsafe fn unmap_counter(_: *mut u8) {}
+
+/// These systems do not show when their generator is reseeded.
+pub(crate) mod reseeds {
+    use crate::sys::counter::Word;
+
+    pub(crate) fn word() -> Option<Word<'static>> {
+        None
+    }
+
+    pub(crate) fn seek() {}
+
+    pub(crate) fn confirm(_: &super::Reader) {}
+}

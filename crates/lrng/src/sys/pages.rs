@@ -127,6 +127,7 @@ impl Pages {
         self.0.as_ptr()
     }
 
+    #[inline]
     pub(crate) fn from_word(word: *mut u8) -> Option<Self> {
         NonNull::new(word).map(Self)
     }

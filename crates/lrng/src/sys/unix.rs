@@ -68,6 +68,7 @@ fn watch_forks() {
     static WATCHING: AtomicBool = AtomicBool::new(false);
     extern "C" fn in_child() {
         FORKS.fetch_add(1, Relaxed);
+        crate::process::root().count_copy();
         crate::process::advance_generation();
     }
 

@@ -8,7 +8,8 @@ use super::Local;
 use super::uptime::Uptime;
 use crate::root::{Freshness, Mark, Root, STRETCH};
 use crate::source::Additional;
-use crate::sys::{Stack, contained, cpu};
+use crate::sys::counter::Word;
+use crate::sys::{Stack, contained, cpu, os};
 use crate::{AesKernel, DrngKind, Error};
 
 /// It holds no pointer, and starts as all-zero bytes, which are a valid value that has no key.
@@ -18,6 +19,8 @@ pub(super) struct Engine {
     /// Whether output may wait in the buffer. With a greatest seed age it may not, since a draw
     /// from the buffer does not read the clock.
     pub(super) buffers: bool,
+    /// The kernel's generation word as it was before this DRNG last took bytes from the OS, or 0.
+    kernel_reseeds: usize,
     uptime: Uptime,
     words: RequestWords,
 }
@@ -32,6 +35,10 @@ enum Runs {
     InRegisters,
     /// By the root, which has the only instance of the user's DRNG.
     AtRoot,
+}
+
+pub(super) fn keeps_secrets_in_registers(kind: DrngKind, kernel: AesKernel) -> bool {
+    kind == DrngKind::CtrAes256 && kernel != AesKernel::Portable
 }
 
 impl Engine {
@@ -51,12 +58,11 @@ impl Engine {
             self.buffers = limits.max_seed_age.is_none();
             // A reading from before the root's seed would look like a clock that has gone back.
             self.uptime = Uptime::UNREAD;
+            self.kernel_reseeds = 0;
             let (kind, aes) = (secrets.drng.builtin().map(BuiltinDrng::kind), root.aes()?);
             self.runs = match kind {
                 None => Runs::AtRoot,
-                Some(DrngKind::CtrAes256) if aes.kernel() != AesKernel::Portable => {
-                    Runs::InRegisters
-                }
+                Some(kind) if keeps_secrets_in_registers(kind, aes.kernel()) => Runs::InRegisters,
                 Some(_) => Runs::OnStack,
             };
             self.child.drng = BuiltinDrng::chained(kind.unwrap_or(DrngKind::ChaCha20), aes);
@@ -82,6 +88,11 @@ impl Engine {
         freshness: Freshness,
         local: &Local,
     ) -> Result<(), Error> {
+        let reseed_word = root.reseed_word();
+        // A refill relies on that word. `fill` does not, since it asks the OS each time.
+        if freshness == Freshness::Cpu && reseed_word.is_some() {
+            os::reseeds::confirm(&local.os);
+        }
         while !out.is_empty() {
             let mut cycles = cpu::cycles();
             let now = self.uptime.at(cycles);
@@ -93,12 +104,14 @@ impl Engine {
                 return root.fill(out, freshness);
             }
             let mut additional = Additional::new();
-            root.freshen(&mut additional, freshness, cycles, |bytes| {
+            let reading = reseed_word.map_or(0, Word::read);
+            let reseeded = reading != self.kernel_reseeds;
+            root.freshen(&mut additional, freshness, reseeded, cycles, |bytes| {
                 local.os.read(bytes)
             })?;
-            root.test_cpu_word(&additional, &mut self.words);
+            additional.test_cpu_word(&mut self.words);
             let runs = self.runs;
-            let mut run = || self.run(out, &additional.0).map_err(Error::from_core);
+            let mut run = || self.run(out, &additional.bytes).map_err(Error::from_core);
             let done = match runs {
                 Runs::InRegisters => run()?,
                 _ => match Self::on_own_stack(local, &mut run) {
@@ -106,6 +119,9 @@ impl Engine {
                     done => done?,
                 },
             };
+            if done > 0 {
+                self.kernel_reseeds = reading;
+            }
             out = &mut out[done..];
         }
         Ok(())

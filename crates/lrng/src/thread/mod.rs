@@ -36,11 +36,11 @@ use self::engine::Engine;
 use self::gate::{Busy, Gate};
 use self::registry::Entry;
 use self::stacks::Preference;
-use crate::Error;
 use crate::process::{self, GENERATION};
 use crate::root::{Freshness, Mark, Root};
 use crate::sys::counter::Word;
-use crate::sys::{self, Advised, Pages, os};
+use crate::sys::{self, Advised, Pages, Stack, os};
+use crate::{AesKernel, DrngKind, Error};
 
 /// From this length on, generating in place is quicker than copying and erasing.
 const BYPASS_LEN: usize = 2048;
@@ -57,7 +57,11 @@ const BYPASS_LEN: usize = 2048;
 struct Local {
     gate: Gate,
     slot: Cell<*mut Slot>,
-    counter: Cell<Option<Word<'static>>>,
+    /// A word whose change makes the buffer out of date: the snapshot counter, or else the kernel's
+    /// generation word.
+    watched: Cell<Option<Word<'static>>>,
+    /// Its value before the buffer was filled.
+    seen: Cell<usize>,
     /// The root's mark when the slot was seeded.
     mark: Cell<Mark>,
     pages: Cell<Option<Pages>>,
@@ -69,10 +73,9 @@ struct Local {
 /// All-zero bytes are a valid slot that is neither built nor current.
 #[repr(C)]
 struct Slot {
-    /// [`GENERATION`] as it was before the engine was seeded, or 0.
+    /// [`GENERATION`] as it was before the engine was seeded, or 0. It is one more than that if
+    /// there is a watched word, so that a short draw without one learns both from one load.
     generation: AtomicUsize,
-    /// The same where there is no snapshot counter to compare as well, and otherwise 0.
-    unwatched_generation: AtomicUsize,
     /// The pages' token, if the slot is this process's.
     built: AtomicUsize,
     advised: Advised,
@@ -102,10 +105,10 @@ pub(crate) fn take(out: &mut [u8]) -> bool {
         return false;
     }
     compiler_fence(SeqCst);
-    let generation = GENERATION.load(Relaxed);
-    let current = slot.unwatched_generation.load(Relaxed) == generation
-        || slot.generation.load(Relaxed) == generation
-            && local.counter.get().map(Word::read) == Some(local.mark.get().restores);
+    let ahead = (slot.generation.load(Relaxed)).wrapping_sub(GENERATION.load(Relaxed));
+    let current = ahead == 0
+        // SAFETY: the slot's generation is raised by one only once `watched` has been set.
+        || ahead == 1 && unsafe { local.watched.get().unwrap_unchecked() }.read() == local.seen.get();
     claim.took(out.len());
     current
 }
@@ -131,6 +134,28 @@ pub(crate) fn fill(out: &mut [u8], freshness: Freshness) -> Result<(), Error> {
             Err(error)
         }
     }
+}
+
+/// Runs `work`, which uses a DRNG of `kind`, so that it leaves no secret on the caller's stack.
+pub(crate) fn run_drng(
+    kind: DrngKind,
+    kernel: AesKernel,
+    work: &mut dyn FnMut() -> Result<(), lrng_core::Error>,
+) -> Result<(), Error> {
+    let (local, _errno) = (Local::get(), sys::KeptErrno::new());
+    if engine::keeps_secrets_in_registers(kind, kernel) {
+        return work().map_err(Error::from_core);
+    }
+    // The error leaves by a variable of its own. See `contained`.
+    let mut result = None;
+    if let Some(_busy) = local.gate.begin() {
+        _ = local.stack.run(|| {
+            result = Some(work().err());
+            Ok(())
+        });
+    }
+    let failure = result.unwrap_or_else(|| sys::contained(Stack::Drng, work).err());
+    failure.map_or(Ok(()), |error| Err(Error::from_core(error)))
 }
 
 /// Gives the system its advice on this thread's slot again. Other threads do so at their next draw.
@@ -277,19 +302,29 @@ impl Slot {
             left,
             bytes: &mut self.bytes,
         };
-        if self.generation.load(Relaxed) != generation || root.mark() != local.mark.get() {
+        let ahead = self.generation.load(Relaxed).wrapping_sub(generation);
+        if ahead > 1 || root.mark() != local.mark.get() {
             self.generation.store(0, Relaxed);
-            self.unwatched_generation.store(0, Relaxed);
             buffer.clear();
             if let Some(pages) = local.pages.get() {
                 self.advised.renew(pages, size_of::<Self>());
             }
             local.mark.set(engine.seed(root, generation)?);
-            local.counter.set(root.counter_word());
-            self.generation.store(generation, Relaxed);
-            if local.counter.get().is_none() {
-                self.unwatched_generation.store(generation, Relaxed);
+            root.seek_reseed_word();
+        }
+        // The counter's value comes from the mark, in case there has been a restore since.
+        let (watched, reading) = match root.counter_word() {
+            Some(counter) => (Some(counter), local.mark.get().restores),
+            None => {
+                let word = root.reseed_word();
+                (word, word.map_or(0, Word::read))
             }
+        };
+        // INVARIANT: the two are set together, with the gate shut.
+        local.watched.set(watched);
+        (self.generation).store(generation.wrapping_add(watched.is_some().into()), Relaxed);
+        if local.seen.replace(reading) != reading {
+            buffer.clear();
         }
         let direct = freshness != Freshness::Cpu || out.len() >= BYPASS_LEN || !engine.buffers;
         let mut generate =

@@ -37,6 +37,8 @@ fn rand_0_9_draws_from_it() {
     FreshRng.try_fill_bytes(&mut bytes[32..]).unwrap();
     assert_distinct(&bytes);
     assert_ne!(lrng::rng().next_u64(), lrng::rng().random());
+    let secret: &mut dyn CryptoRng = &mut lrng::SecretRng::new().unwrap();
+    assert_ne!(secret.next_u64(), secret.next_u64());
 }
 
 #[test]
@@ -56,6 +58,8 @@ fn rand_0_8_draws_from_it_and_sees_a_failure() {
     }
     let owned = Generator::new(Config::new()).unwrap();
     assert_distinct(&[keys(FreshRng), keys(lrng::rng()), keys(&owned), keys(owned)].concat());
+
+    assert_distinct(&keys(lrng::SecretRng::new().unwrap()));
 
     let mut refusing = Generator::new(Config::new().custom_drng(|| Broken)).unwrap();
     let mut key = [1; 32];

@@ -11,7 +11,7 @@ use std::io::{PipeReader, PipeWriter, Read, Write, pipe};
 use std::os::unix::process::ExitStatusExt;
 
 use lrng::rand_core::Rng;
-use lrng::{AesKernel, Config, Drng, DrngError, DrngKind, Generator, Profile};
+use lrng::{AesKernel, Config, Drng, DrngError, DrngKind, Generator, Profile, SecretRng};
 use lrng_core::drng::BuiltinDrng;
 use zeroize::Zeroize;
 
@@ -44,6 +44,8 @@ const STEPS: &[(usize, Step)] = &[
     }),
     (32, |_, out| lrng::fill(out).unwrap()),
     (77, |_, out| lrng::fill(out).unwrap()),
+    (100, |_, out| SecretRng::new().unwrap().fill_bytes(out)),
+    (5000, |_, out| SecretRng::new().unwrap().fill_bytes(out)),
     (9001, |_, out| lrng::rng().fill_bytes(out)),
     (80, |_, out| lrng::fill_prediction_resistant(out).unwrap()),
     (5000, |owned, out| owned.fill(out).unwrap()),

@@ -18,11 +18,17 @@ macro_rules! tests {
 }
 
 #[cfg(target_os = "linux")]
+mod copies;
+#[cfg(target_os = "linux")]
+mod cpu_word;
+#[cfg(target_os = "linux")]
 mod crowds;
 #[cfg(target_os = "linux")]
 mod erasure;
 #[cfg(target_os = "linux")]
 mod fork;
+#[cfg(target_os = "linux")]
+mod kernel_reseeds;
 #[cfg(target_os = "linux")]
 mod memory;
 #[cfg(target_os = "linux")]
@@ -31,6 +37,8 @@ mod process;
 mod reentry;
 #[cfg(target_os = "linux")]
 mod sandbox;
+#[cfg(target_os = "linux")]
+mod secret;
 #[cfg(target_os = "linux")]
 mod snapshot;
 #[cfg(target_os = "linux")]
@@ -43,11 +51,14 @@ mod threads;
 #[cfg(target_os = "linux")]
 fn main() {
     process::run_all(&[
+        cpu_word::TESTS,
         crowds::TESTS,
         erasure::TESTS,
         fork::TESTS,
+        kernel_reseeds::TESTS,
         reentry::TESTS,
         sandbox::TESTS,
+        secret::TESTS,
         snapshot::TESTS,
         stack::TESTS,
         threads::TESTS,

@@ -6,8 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use lrng::{Config, Error, Generator, SeedLevel, SnapshotCounter, SourceError};
 use tempfile::NamedTempFile;
 
+use crate::copies::{
+    COPIES, DISRUPTION_MARKER, GENERATION, VMCLOCK, in_copies, page, same_os_bytes, vmclock_with,
+};
 use crate::fakes::{self, Call, Calls, assert_distinct};
-use crate::memory::keep_on_fork;
 use crate::process::{Child, Log};
 use crate::system::answer;
 
@@ -20,23 +22,6 @@ tests! {
     a_program_may_do_without_a_counter,
     telling_the_library_makes_copies_diverge,
     a_starved_restore_takes_the_new_input_and_claims_no_reseed,
-}
-
-const COPIES: usize = 20;
-
-/// What `work` logs in each of many exact copies of this process, which all get the same OS bytes
-/// if the configuration came from [`same_os_bytes`].
-fn in_copies(work: impl Fn(&Log)) -> Vec<u8> {
-    let log = Log::new();
-    log.draw();
-    log.take();
-    keep_on_fork();
-    (0..COPIES).for_each(|_| Child::raw_clone(|| work(log)).join());
-    log.take()
-}
-
-fn same_os_bytes() -> Config {
-    Config::new().replace_os(fakes::sound())
 }
 
 fn assert_buffer_repeats() {
@@ -54,27 +39,6 @@ fn with_no_signal_the_buffer_repeats_and_fill_diverges() {
         owned.fill(&mut block).unwrap();
         log.push(&block);
     }));
-}
-
-fn page(fields: &[(u64, u32)]) -> NamedTempFile {
-    let file = NamedTempFile::new().unwrap();
-    file.as_file().set_len(4096).unwrap();
-    for (offset, value) in fields {
-        file.as_file()
-            .write_all_at(&value.to_le_bytes(), *offset)
-            .unwrap();
-    }
-    file
-}
-
-/// Magic, size, sequence count and flags.
-const VMCLOCK: [(u64, u32); 4] = [(0, 0x4b4c_4356), (4, 112), (12, 2), (24, 1 << 8)];
-const DISRUPTION_MARKER: u64 = 16;
-const GENERATION: u64 = 104;
-
-/// A vmclock with a generation counter, but for one field.
-fn vmclock_with(field: (u64, u32)) -> NamedTempFile {
-    page(&[&VMCLOCK[..], &[field]].concat())
 }
 
 fn watch_vmclock(file: &NamedTempFile) -> Result<Generator, Error> {

@@ -348,8 +348,10 @@ fn nested_handlers_on_a_signal_stack_keep_their_frames() {
     lrng::init(frequent_reseeds(Profile::Standard).drng(DrngKind::ChaCha20)).unwrap();
     let (log, timer) = (LOG.get_or_init(Log::new), Timer::new(nested));
     handle(libc::SIGUSR1, nested as *const () as usize, 0);
-    timer.repeat(Duration::from_micros(200), Duration::from_micros(200));
+    // The signal stack that the runtime installs is too small for that handler.
     let stack = painted_stack();
+    in_handler(stack, || {});
+    timer.repeat(Duration::from_micros(200), Duration::from_micros(200));
     while NESTED.load(SeqCst) < 200 {
         in_handler(stack, draw_beside_a_pattern);
     }

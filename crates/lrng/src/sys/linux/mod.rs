@@ -3,6 +3,7 @@
 //! `getrandom` is asked of the kernel itself, since this library may be standing in for the C
 //! library's. No descriptor is kept open, and `/dev/urandom` is never read.
 
+pub(crate) mod reseeds;
 #[cfg(all(
     any(target_arch = "x86_64", target_arch = "aarch64"),
     target_pointer_width = "64"

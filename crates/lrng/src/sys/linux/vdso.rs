@@ -28,21 +28,30 @@ pub(super) fn is_usable() -> bool {
     !MAPPING.load(Acquire).is_null()
 }
 
-/// Threads may race here. They store the same values, and one's mapping wins.
+/// Finds the function, and returns a state's size and the access and flags to map states with.
+/// Threads may race here, and store the same values.
 #[cold]
-fn set_up() -> Option<()> {
+fn terms() -> Option<[u32; 3]> {
     #[cfg(all(
         any(target_arch = "x86_64", target_arch = "aarch64"),
         target_pointer_width = "64"
     ))]
-    FUNCTION.store(super::symbol::getrandom()?.cast_mut(), Relaxed);
+    if function().is_none() {
+        FUNCTION.store(super::symbol::getrandom()?.cast_mut(), Relaxed);
+    }
 
     let mut terms = [0u32; 16];
     // SAFETY: with these arguments the function only fills in its 16 words of terms.
     let error = unsafe { function()?(null_mut(), 0, 0, terms.as_mut_ptr().cast(), usize::MAX) };
-    let [state_len, access, flags, ..] = terms;
+    terms.first_chunk().copied().filter(|_| error == 0)
+}
+
+/// Threads may race here, and one's mapping wins.
+#[cold]
+fn set_up() -> Option<()> {
+    let [state_len, access, flags] = terms()?;
     let per_page = page_size().checked_div(state_len as usize)?;
-    if error != 0 || per_page == 0 {
+    if per_page == 0 {
         return None;
     }
     STATE_LEN.store(state_len as usize, Relaxed);
@@ -61,6 +70,42 @@ fn function() -> Option<Getrandom> {
     unsafe { core::mem::transmute::<*mut u8, Option<Getrandom>>(FUNCTION.load(Relaxed)) }
 }
 
+/// The size of a state since Linux 6.11, and the place of its generation after the batch and key.
+const KNOWN_LEN: usize = 144;
+const GENERATION_AT: usize = 128;
+
+/// Has the vDSO bring `state` up to date without waiting, and returns the kernel's generation as
+/// recorded there. That is 0 if the kernel gave no key.
+///
+/// # Safety
+///
+/// `state` is [`KNOWN_LEN`] aligned bytes within one page that nothing else uses, and holds zeros
+/// or what earlier calls left.
+#[inline]
+unsafe fn generation_in(state: *mut u8) -> usize {
+    function().map_or(0, |getrandom| {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            getrandom(&mut 0, 1, libc::GRND_NONBLOCK, state, KNOWN_LEN);
+            state.add(GENERATION_AT).cast::<usize>().read_volatile()
+        }
+    })
+}
+
+/// The generation that a call records in a state which is then thrown away, so that nothing need be
+/// mapped. It is `None` if there is no such function, or its state has another size than is known.
+pub(super) fn generation_by_trial() -> Option<usize> {
+    #[repr(align(256))]
+    struct State([u8; KNOWN_LEN]);
+
+    terms().filter(|&[state_len, ..]| state_len as usize == KNOWN_LEN)?;
+    let mut state = State([0; _]);
+    // SAFETY: the alignment keeps the state within one page.
+    let generation = unsafe { generation_in(state.0.as_mut_ptr()) };
+    zeroize::Zeroize::zeroize(&mut state.0);
+    Some(generation)
+}
+
 /// One thread's way to the kernel's generator. It is not re-entrant, and starts as zeros.
 pub(crate) struct Reader {
     /// Null, or the state numbered `index`, whose bit in `TAKEN` this reader has set.
@@ -72,16 +117,36 @@ pub(crate) struct Reader {
 impl Reader {
     #[inline]
     pub(crate) fn read(&self, out: &mut [u8]) -> bool {
+        let served = self.state().zip(function()).map(|(state, getrandom)| {
+            // SAFETY: `out` is writable. The state is this thread's alone, within one page, and
+            // of the size and kind of memory that the kernel asked for.
+            unsafe {
+                getrandom(
+                    out.as_mut_ptr(),
+                    out.len(),
+                    0,
+                    state,
+                    STATE_LEN.load(Relaxed),
+                )
+            }
+        });
+        served == Some(out.len() as isize) || super::getrandom(out)
+    }
+
+    /// The generation that a call records in this reader's state, or `None` if it has no state.
+    /// [`generation_by_trial`] must have given one before.
+    #[inline]
+    pub(super) fn generation(&self) -> Option<usize> {
+        // SAFETY: the state is this thread's alone, and the trial has shown its size.
+        self.state().map(|state| unsafe { generation_in(state) })
+    }
+
+    #[inline]
+    fn state(&self) -> Option<*mut u8> {
         if !self.asked.get() {
             self.take_state();
         }
-        let (state, len) = (self.state.get(), STATE_LEN.load(Relaxed));
-        let served = function().filter(|_| !state.is_null()).map(|getrandom| {
-            // SAFETY: `out` is writable. The state is this thread's alone, within one page, and
-            // of the size and kind of memory that the kernel asked for.
-            unsafe { getrandom(out.as_mut_ptr(), out.len(), 0, state, len) }
-        });
-        served == Some(out.len() as isize) || super::getrandom(out)
+        Some(self.state.get()).filter(|state| !state.is_null())
     }
 
     /// Gives the state up for another thread. It holds nothing that was served.
