@@ -43,6 +43,7 @@ extern "C" {
 #define LRNG_ERR_NO_SNAPSHOT_COUNTER (-5)
 #define LRNG_ERR_ALREADY_INITIALIZED (-6)
 #define LRNG_ERR_FAILED (-7)
+#define LRNG_ERR_NO_SUCH_SOURCE (-8)
 
 /* A constant string that describes any code. */
 LRNG_DIRECT const char *lrng_strerror(int code);
@@ -53,6 +54,12 @@ LRNG_DIRECT const char *lrng_strerror(int code);
  * Here and below, buf is len writable bytes, and may be null if len is 0.
  */
 LRNG_MUST_USE int lrng_fill(void *buf, size_t len);
+
+/*
+ * For long-term keys. It reseeds from the sources before every 256 bits, and so is far slower.
+ * If any of those seeds falls short, it fails and buf is zeroed.
+ */
+LRNG_MUST_USE int lrng_fill_prediction_resistant(void *buf, size_t len);
 
 /*
  * The fastest calls, from a buffer that each thread has. Without a snapshot counter, that repeats
@@ -93,6 +100,18 @@ int lrng_reseed(void);
 /* Says that the process has been restored from a copy. It reseeds before its next byte. */
 void lrng_notify_copied(void);
 
+/*
+ * Mixes in len bytes, with no credit, before any thread's next byte. They need not be secret or
+ * random. data may be null if len is 0. Call it after lrng_init(), which starts a new generator.
+ */
+int lrng_add_data(const void *data, size_t len);
+
+/*
+ * Repeats the known-answer tests that run before the first output. After LRNG_ERR_SELF_TEST there
+ * is no output until they pass.
+ */
+LRNG_MUST_USE int lrng_self_test(void);
+
 struct lrng_info {
     uint64_t seeds;               /* seeds that had enough credit to count */
     uint32_t seeded;              /* 1 if fully seeded, which happens on first use */
@@ -112,6 +131,24 @@ struct lrng_info {
  * It calls malloc(), and aborts if that fails.
  */
 int lrng_status(struct lrng_info *info, size_t size);
+
+#define LRNG_HEALTH_STARTING 0u /* it has given nothing yet, or is in its start-up test */
+#define LRNG_HEALTH_HEALTHY 1u
+#define LRNG_HEALTH_FAILED 2u   /* permanently, so it earns no credit */
+
+struct lrng_source_info {
+    uint64_t failures;      /* health failures, and reads that gave less than was asked */
+    uint32_t health;        /* one of LRNG_HEALTH_* */
+    uint32_t credited_bits; /* in the latest seed */
+    char name[32];          /* such as "os", "cpu" or "jitter" */
+    char read_by[32];       /* such as "vdso" or "rdseed", or "none" if this machine lacks it */
+};
+
+/*
+ * As lrng_status(), for one source. Count index up from 0 until LRNG_ERR_NO_SUCH_SOURCE, and know
+ * a source by its name, since later versions may have others.
+ */
+int lrng_source_status(size_t index, struct lrng_source_info *info, size_t size);
 
 #ifdef __cplusplus
 }

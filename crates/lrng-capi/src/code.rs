@@ -12,6 +12,7 @@ const MEMORY: c_int = -4;
 const NO_SNAPSHOT_COUNTER: c_int = -5;
 const ALREADY_INITIALIZED: c_int = -6;
 const FAILED: c_int = -7;
+pub(crate) const NO_SUCH_SOURCE: c_int = -8;
 
 pub(crate) fn of(result: Result<(), Error>) -> c_int {
     match result {
@@ -36,6 +37,7 @@ extern "C" fn lrng_strerror(code: c_int) -> *const c_char {
         NO_SNAPSHOT_COUNTER => c"no snapshot counter could be opened",
         ALREADY_INITIALIZED => c"lrng_init has already succeeded",
         FAILED => c"the generator refused the call",
+        NO_SUCH_SOURCE => c"there is no source with that index",
         _ => c"unknown error code",
     };
     text.as_ptr()

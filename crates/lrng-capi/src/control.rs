@@ -1,41 +1,14 @@
-//! Starting, reseeding and asking about the process's generator.
+//! Starting, feeding and testing the process's generator.
 
 use core::ffi::{CStr, c_char, c_int, c_uint};
+use core::slice;
 
-use lrng::{Config, Profile, SeedLevel, SnapshotCounter};
+use lrng::{Config, Profile};
 
 use crate::code;
 
 const REQUIRE_SNAPSHOT_COUNTER: c_uint = 1;
 const NO_SNAPSHOT_COUNTER: c_uint = 2;
-
-type Name = [u8; 32];
-
-/// `struct lrng_info`. It has no padding, and new fields go at the end.
-#[repr(C)]
-struct Info {
-    seeds: u64,
-    seeded: u32,
-    credited_bits: u32,
-    problem: i32,
-    fill_mixes_cpu_word: u32,
-    profile: Name,
-    drng: Name,
-    backend: Name,
-    fork_protection: Name,
-    snapshot_counter: Name,
-}
-
-/// The size of [`Info`] in the first release, which programs built then will always pass.
-const FIRST_INFO_SIZE: usize = 184;
-const _: () = assert!(size_of::<Info>() >= FIRST_INFO_SIZE);
-
-fn name(text: &str) -> Name {
-    let mut name = [0; _];
-    let len = text.len().min(size_of::<Name>() - 1);
-    name[..len].copy_from_slice(&text.as_bytes()[..len]);
-    name
-}
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn lrng_init(profile: *const c_char, flags: c_uint) -> c_int {
@@ -69,28 +42,17 @@ extern "C" fn lrng_notify_copied() {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn lrng_status(out: *mut u8, size: usize) -> c_int {
-    if out.is_null() || size < FIRST_INFO_SIZE {
-        return code::INVALID;
-    }
-    let status = lrng::status();
-    let info = Info {
-        seeds: status.seeds,
-        seeded: (status.level == SeedLevel::Full).into(),
-        credited_bits: status.last_seed_credit.get(),
-        problem: code::of(status.problem.map_or(Ok(()), Err)),
-        fill_mixes_cpu_word: status.fill_mixes_cpu_word.into(),
-        profile: name(status.policy.profile().name()),
-        drng: name(&status.drng),
-        backend: name(status.backend),
-        fork_protection: name(status.fork_protection.name()),
-        snapshot_counter: name(status.snapshot_counter.map_or("", SnapshotCounter::name)),
+unsafe extern "C" fn lrng_add_data(start: *const u8, len: usize) -> c_int {
+    let data = match isize::try_from(len) {
+        Ok(0) => return code::OK,
+        // SAFETY: the header asks for `len` readable bytes.
+        Ok(_) if !start.is_null() => unsafe { slice::from_raw_parts(start, len) },
+        _ => return code::INVALID,
     };
-    // SAFETY: the header asks for `size` writable bytes. No more are read than `info` has, and
-    // none of those is padding.
-    unsafe {
-        out.write_bytes(0, size);
-        out.copy_from_nonoverlapping((&raw const info).cast(), size.min(size_of::<Info>()));
-    }
-    code::OK
+    code::of(lrng::add_data(data))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn lrng_self_test() -> c_int {
+    code::of(lrng::self_test())
 }

@@ -37,6 +37,15 @@ unsafe extern "C" fn lrng_fill(start: *mut u8, len: usize) -> c_int {
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn lrng_fill_prediction_resistant(start: *mut u8, len: usize) -> c_int {
+    // SAFETY: the header asks this of the caller.
+    let out = unsafe { buffer(start, len) };
+    out.map_or(code::INVALID, |out| {
+        code::of(lrng::fill_prediction_resistant(out))
+    })
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn lrng_bytes(start: *mut u8, len: usize) {
     // SAFETY: the header asks this of the caller.
     let out = unsafe { buffer(start, len) };

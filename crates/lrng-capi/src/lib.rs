@@ -10,3 +10,4 @@ mod below;
 mod code;
 mod control;
 mod draw;
+mod status;
