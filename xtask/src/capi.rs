@@ -25,8 +25,8 @@ const TO_TEST: &[Need] = &[
 /// How a program links the shared library.
 const SHARED: &str = "$(pkg-config --libs lrng)";
 
-/// Compiles a test of the preload library.
-const WITH_CHECK_H: &str = "cc -pthread -fPIE -pie -iquote lrng-capi/tests";
+/// Compiles a test of the preload library, which may stand in for functions of the C library.
+const WITH_CHECK_H: &str = "cc -pthread -fPIE -pie -rdynamic -iquote lrng-capi/tests";
 
 const ARCHIVE: &str = "liblrng.a";
 const BENCH: &str = "lrng-capi/benches/arc4random.c";
@@ -48,7 +48,7 @@ threading.Thread(target=lambda: print(os.urandom(32).hex())).start()
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Time liblrng beside glibc's arc4random (glibc 2.36 or later), and test nothing
+    /// Time liblrng and the preload library beside glibc (2.36 or later), and test nothing
     #[arg(long)]
     bench: bool,
 }
@@ -132,7 +132,12 @@ impl Prefix<'_> {
         self.check_exports(PRELOAD, REPLACED.map(String::from))?;
         println!("LD_PRELOAD={PRELOAD}");
         let contract = self.build(WITH_CHECK_H, "lrng-preload/tests/contract.c", "")?;
-        cmd!(contract).env("LD_PRELOAD", self.lib(PRELOAD)).run()?;
+        let profile = self.build(WITH_CHECK_H, "lrng-preload/tests/profile.c", "")?;
+        let preloaded = |program| cmd!(program).env("LD_PRELOAD", self.lib(PRELOAD));
+        preloaded(&contract).env_remove("LRNG_PROFILE").run()?;
+        println!("LD_PRELOAD={PRELOAD} LRNG_PROFILE=sp800-90c");
+        (preloaded(&contract).env("LRNG_PROFILE", "sp800-90c")).run()?;
+        preloaded(&profile).run()?;
 
         let witness = self.witness()?;
         self.check_python(Path::new("python3"), &witness)?;
@@ -174,7 +179,7 @@ impl Prefix<'_> {
             return Ok(());
         }
 
-        let program = self.build(WITH_CHECK_H, "lrng-preload/tests/emulated.c", "-rdynamic")?;
+        let program = self.build(WITH_CHECK_H, "lrng-preload/tests/emulated.c", "")?;
         let preload = format!("LD_PRELOAD={}", self.lib(PRELOAD).display());
         emulate(&program, "").env("QEMU_SET_ENV", preload).run()?;
         println!("  lrng served a preloaded arc4random");

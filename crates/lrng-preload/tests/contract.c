@@ -1,14 +1,11 @@
 /* What the manual pages promise of the replaced calls. `cargo xtask capi` runs this preloaded. */
 #include "check.h"
+#include "sandbox.h"
 
 #include <dlfcn.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
+#include <stdarg.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
 
 #define FAILS(call, error) CHECK((errno = 0, call) == -1 && errno == (error))
 
@@ -30,24 +27,24 @@ static uint64_t uniform(uint64_t bound)
     return arc4random_uniform((uint32_t)bound);
 }
 
-enum argument { LENGTH = 1, FLAGS = 2 };
+/* This program stands in for syscall(), to see what the library asks of the kernel and gets. */
+static long (*real_syscall)(long, ...);
+static unsigned kernel_calls;
+static unsigned char watched[256], from_the_kernel[sizeof watched];
 
-/* Has this process's getrandom system calls end in `action`, unless that argument has one of the
- * bits `spared`. */
-static void fake_the_kernel(unsigned action, enum argument argument, unsigned spared)
+long syscall(long number, ...)
 {
-    size_t low_half = 8 * argument + (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0);
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getrandom, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) + low_half),
-        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, spared, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, action),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
-    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+    long words[6];
+    va_list arguments;
+    va_start(arguments, number);
+    for (int i = 0; i < 6; i++)
+        words[i] = va_arg(arguments, long);
+    va_end(arguments);
+    long result = real_syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+    kernel_calls += number == SYS_getrandom;
+    if (number == SYS_getrandom && words[0] == (long)watched)
+        memcpy(from_the_kernel, watched, sizeof watched);
+    return result;
 }
 
 static void the_calls_are_replaced(void)
@@ -87,13 +84,15 @@ static void children_differ(void)
 static void flags_are_checked(void)
 {
     for (unsigned flags = 0; flags < 16; flags++) {
-        unsigned char bytes[32] = {0};
+        unsigned char bytes[200] = {0};
         if (flags >= 8 || (flags & GRND_RANDOM && flags & GRND_INSECURE)) {
             FAILS(getrandom(bytes, 32, flags), EINVAL);
             FAILS(getrandom(bytes, 0, flags), EINVAL);
-            CHECK(zeros(bytes, 32) == 32);
+            FAILS(getrandom(bytes, 200, flags), EINVAL);
+            CHECK(zeros(bytes, 200) == 200);
         } else {
             CHECK(getrandom(bytes, 32, flags) == 32 && zeros(bytes, 32) < 16);
+            CHECK(getrandom(bytes, 200, flags) == 200 && zeros(bytes, 200) < 16);
         }
     }
 }
@@ -112,6 +111,33 @@ static void bad_addresses_are_errors(void)
     FAILS(getentropy(null, 1), EFAULT);
     FAILS(getentropy(read_only - 100, 101), EFAULT);
     FAILS(getentropy(two, 257), EIO);
+}
+
+/* One page of six is read-only, or none is. Ranges begin and end on both sides of each boundary. */
+static void every_count_and_error_is_the_kernels(void)
+{
+    enum { PAGES = 6 };
+    static const long nearby[] = {-70, -33, -2, -1, 0, 1, 2, 33, 70};
+    const long page = getpagesize(), near = sizeof nearby / sizeof *nearby;
+    for (long bad = 0; bad <= PAGES; bad++) {
+        size_t size = (size_t)((PAGES + 2) * page);
+        unsigned char *all = mmap(NULL, size, PROT_WRITE | PROT_READ, MAP_PRIVATE | MAP_ANON, -1, 0);
+        CHECK(all != MAP_FAILED && (bad == PAGES || !mprotect(all + bad * page, page, PROT_READ)));
+        for (long first = near; first < PAGES * near; first++)
+            for (long last = first; last < (PAGES + 1) * near; last++) {
+                unsigned char *start = all + first / near * page + nearby[first % near];
+                size_t len = (size_t)(all + last / near * page + nearby[last % near] - start);
+                errno = 0;
+                long expected = real_syscall(SYS_getrandom, start, len, 0);
+                int expected_errno = errno;
+                size_t count = expected < 0 ? 0 : (size_t)expected;
+                CHECK(madvise(all, size, MADV_DONTNEED) == 0);
+                errno = 0;
+                CHECK(getrandom(start, len, 0) == expected && errno == expected_errno);
+                CHECK(zeros(start, count) < 8 + count / 16);
+                CHECK(zeros(all, size) - zeros(start, count) == size - count);
+            }
+    }
 }
 
 static void success_leaves_errno_alone(void)
@@ -197,6 +223,7 @@ static void endless_interruptions_are_an_error(void)
     alarm(10);
     fake_the_kernel(SECCOMP_RET_ERRNO | EINTR, FLAGS, 0);
     FAILS(getrandom(key, 32, 0), EINTR);
+    FAILS(getrandom(watched, sizeof watched, 0), EINTR);
     FAILS(getentropy(key, 32), EIO);
 }
 
@@ -217,14 +244,46 @@ static void before_the_kernel_is_ready_getentropy_outlasts_signals(void)
     _exit(getentropy(key, 32) == 0 ? 2 : 1);
 }
 
-static void while_lrng_works_the_kernel_does_not_serve(void)
+static void while_lrng_works_no_byte_is_the_kernels_alone(void)
 {
-    unsigned char key[32];
-    by_getrandom(key, 32);
-    fake_the_kernel(SECCOMP_RET_ERRNO | EPERM, LENGTH, 1);
-    by_getrandom(key, 32);
-    by_getentropy(key, 32);
-    CHECK(zeros(key, 32) < 16);
+    for (size_t len = 1; len <= sizeof watched; len++) {
+        unsigned char changed[sizeof watched] = {0};
+        for (int round = 0; round < 8; round++) {
+            memset(watched, 0, sizeof watched);
+            (round % 2 ? by_getrandom : by_getentropy)(watched, len);
+            for (size_t at = 0; at < len; at++)
+                changed[at] |= watched[at] ^ from_the_kernel[at];
+        }
+        CHECK(zeros(changed, len) == 0);
+    }
+}
+
+static void a_short_request_makes_one_system_call(void)
+{
+    CHECK(getrandom(watched, 1, GRND_INSECURE) == 1);
+    for (size_t len = 1; len <= 128; len++) {
+        kernel_calls = 0;
+        by_getrandom(watched, len);
+        by_getentropy(watched, len);
+        CHECK(getrandom(watched, len, GRND_INSECURE) == (ssize_t)len && kernel_calls == 3);
+    }
+}
+
+static void a_sandbox_set_up_after_the_first_draw_needs_only_getrandom(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getrandom, 3, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clock_gettime, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    arc4random();
+    install_filter(rules, sizeof rules / sizeof *rules);
+    check_fills(by_getrandom, SIZE_MAX);
+    check_fills(by_getentropy, 256);
+    check_fills(arc4random_buf, SIZE_MAX);
 }
 
 static void when_both_fail_the_error_is_the_kernels(void)
@@ -233,6 +292,7 @@ static void when_both_fail_the_error_is_the_kernels(void)
     fake_the_kernel(SECCOMP_RET_ERRNO | EPERM, LENGTH, 1);
     FAILS(getrandom(key, 32, 0), EPERM);
     FAILS(getentropy(key, 32), EPERM);
+    FAILS(getrandom(watched, sizeof watched, 0), EPERM);
 }
 
 /* A thread reseeds after 2^20 requests at most. */
@@ -256,23 +316,30 @@ static void a_cancelled_thread_finishes_its_draw(void)
 
 int main(void)
 {
+    real_syscall = dlsym(RTLD_NEXT, "syscall");
     RUN(the_calls_are_replaced);
     RUN(buffers_are_filled_exactly);
     RUN(numbers_are_unbiased);
     RUN(children_differ);
     RUN(flags_are_checked);
     RUN(bad_addresses_are_errors);
+    RUN(every_count_and_error_is_the_kernels);
     RUN(success_leaves_errno_alone);
     RUN(before_the_kernel_is_ready_nothing_waits_unasked);
     RUN(a_kernel_that_writes_nothing_is_no_success);
+    RUN(endless_interruptions_are_an_error);
+    RUN(before_the_kernel_is_ready_getentropy_outlasts_signals);
+    RUN(while_lrng_works_no_byte_is_the_kernels_alone);
+    RUN(a_short_request_makes_one_system_call);
+    RUN(a_sandbox_set_up_after_the_first_draw_needs_only_getrandom);
+    RUN(the_stated_stack_is_enough);
+    RUN(a_cancelled_thread_finishes_its_draw);
+    /* Under another profile these failures abort, which profile.c tests. */
+    if (getenv("LRNG_PROFILE"))
+        return 0;
     RUN(when_lrng_fails_the_kernel_serves);
     RUN(without_the_system_call_the_c_library_serves_arc4random);
     RUN(arc4random_aborts_where_glibc_aborts_or_spins);
-    RUN(endless_interruptions_are_an_error);
-    RUN(before_the_kernel_is_ready_getentropy_outlasts_signals);
-    RUN(while_lrng_works_the_kernel_does_not_serve);
     RUN(when_both_fail_the_error_is_the_kernels);
-    RUN(the_stated_stack_is_enough);
-    RUN(a_cancelled_thread_finishes_its_draw);
     return 0;
 }
