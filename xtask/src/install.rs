@@ -1,4 +1,7 @@
-//! Installs the C libraries, and on request the command, as a distribution would lay them out.
+//! Installs the C libraries, the OpenSSL provider and on request the command, as a distribution
+//! would lay them out.
+
+pub mod openssl;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -7,7 +10,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use duct::cmd;
 
-use crate::tools::{Need, cargo, checkout, require, symlink, target_dir};
+use crate::tools::{Need, cargo, checkout, find, require, symlink, target_dir};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -29,7 +32,7 @@ pub const COMPLETIONS: [(&str, &str); 3] = [
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The directory that gets lib/, include/ and share/
+    /// The directory that gets bin/, lib/, include/ and share/
     #[arg(long, value_name = "DIR")]
     prefix: PathBuf,
     /// Put the files under this directory, to be moved to the prefix later
@@ -38,6 +41,9 @@ pub struct Args {
     /// Also install the lrng command, with its manual pages and completions
     #[arg(long)]
     cli: bool,
+    /// The OpenSSL configuration that ours includes [default: that of the openssl on PATH]
+    #[arg(long, value_name = "FILE")]
+    openssl_conf: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -46,7 +52,22 @@ pub fn run(args: Args) -> Result<()> {
         Some(destdir) => destdir.join(prefix.strip_prefix("/")?),
         None => prefix.clone(),
     };
+    let system = (find("openssl").filter(|command| openssl::has_providers(command)))
+        .map(|command| openssl::System::ask(&command, args.openssl_conf.as_deref()))
+        .transpose()?;
+    ensure!(
+        system.is_some() || args.openssl_conf.is_none(),
+        "--openssl-conf needs the command of OpenSSL 3.0 or later on PATH, to read that file"
+    );
     libraries(&prefix, &root)?;
+    openssl::provider(&root)?;
+    match system {
+        Some(system) => system.put_configs(&prefix, &root)?,
+        None => println!(
+            "skipped {}: it is made with OpenSSL 3.0 or later, and PATH has no such command",
+            openssl::CONFIG
+        ),
+    }
     if args.cli {
         cargo("build --locked --release --package=lrng-cli").run()?;
         command(&target_dir()?.join("release/lrng"), &root)?;
@@ -97,6 +118,22 @@ pub fn libraries(prefix: &Path, root: &Path) -> Result<()> {
     symlink(SONAME, &root.join("lib/liblrng.so"))?;
     for function in functions()? {
         symlink("lrng.3", &root.join(page).with_file_name(function + ".3"))?;
+    }
+    cmake_package(root)
+}
+
+/// Puts under `root` what CMake's `find_package(lrng)` reads.
+fn cmake_package(root: &Path) -> Result<()> {
+    for name in ["lrng-config.cmake", "lrng-config-version.cmake"] {
+        let text = fs::read_to_string(checkout().join(format!("dist/cmake/{name}.in")))?
+            .replace("@VERSION@", VERSION)
+            .replace("@SONAME@", SONAME)
+            .replace("@POINTER_SIZE@", &size_of::<usize>().to_string());
+        put(
+            &root.join("lib/cmake/lrng").join(name),
+            text.as_bytes(),
+            0o644,
+        )?;
     }
     Ok(())
 }

@@ -3,11 +3,13 @@
 mod api;
 mod bench;
 mod capi;
+mod cmake;
 mod cross;
 mod examples;
 mod firmware;
 mod install;
 mod musl;
+mod openssl;
 mod package;
 mod preloaded;
 mod stats;
@@ -20,10 +22,14 @@ use {xtask_kmod as kmod, xtask_tools as tools};
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Job {
-    /// Install the C libraries, their headers and their manual page
+    /// Install the C libraries, their headers and their manual page, and the OpenSSL provider
     Install(install::Args),
     /// Test the C library and the preload library as installed, or time them
     Capi(capi::Args),
+    /// Build a C program against the installed libraries, with CMake
+    Cmake,
+    /// Test the OpenSSL provider as installed, or time it
+    Openssl(openssl::Args),
     /// Run CPython's tests with and without the preload library, and compare the results
     Preloaded(preloaded::Args),
     /// Compare the public API with the listings in api/, or rewrite them
@@ -50,6 +56,8 @@ fn main() -> anyhow::Result<()> {
     match Job::parse() {
         Job::Install(args) => install::run(args),
         Job::Capi(args) => capi::run(args),
+        Job::Cmake => cmake::run(),
+        Job::Openssl(args) => openssl::run(args),
         Job::Preloaded(args) => preloaded::run(args),
         Job::Api(args) => api::run(args),
         Job::Examples => examples::run(),
