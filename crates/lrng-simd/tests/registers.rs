@@ -38,7 +38,7 @@ fn nothing_that_stays_in_a_register_depends_on_a_secret() {
     let mut tuned = common::kernels();
     tuned.retain(|&kernel| kernel != Kernel::Portable);
     for kernel in tuned {
-        for len in [0, 20, 128, 256, 1000, 4096] {
+        for len in [0, 20, 32, 128, 256, 1000, 2048, 4096] {
             let (mut aes, mut out) = (Aes256::new(kernel).unwrap(), vec![0; len]);
             let [one, other] = [1, 2].map(|secret| {
                 let (key, mut v, provided) = black_box(([secret; 32], [secret; 16], [secret; 48]));

@@ -1,4 +1,4 @@
-//! AES-NI: the key expansion, a loop of 8 blocks, and the short runs that end every request.
+//! AES-NI: each step by itself. Those are the key expansion, a loop of 8 blocks, and short runs.
 
 #![allow(unsafe_code)]
 
@@ -12,55 +12,20 @@ use super::{BLOCK_LEN, Block, EXPANSION, Position, REVERSE, RoundKeys};
 /// Blocks in flight: two AES units with a latency of four cycles.
 const BATCH: usize = 8;
 
-/// Turns the round key in `$key` into the one two rounds on, given SubWord's input in `xmm2`.
-macro_rules! next_round_key {
-    ($key:literal) => {
-        concat!(
-            concat!("movdqa xmm3, ", $key, "\n"),
-            "pslldq xmm3, 4\n",
-            concat!("pxor ", $key, ", xmm3\n"),
-            concat!("movdqa xmm3, ", $key, "\n"),
-            "pslldq xmm3, 8\n",
-            concat!("pxor ", $key, ", xmm3\n"),
-            concat!("aesenclast xmm2, ", $key, "\n"),
-            concat!("movdqa ", $key, ", xmm2"),
-        )
-    };
-}
-
-/// Runs `$load`, which leaves a key in `xmm0` and `xmm1`, and expands that into `$keys`
-/// (FIPS 197, 5.2).
-///
-/// When all four columns are equal, ShiftRows does nothing and `aesenclast` is SubWord and an XOR.
-/// That is much quicker than `aeskeygenassist`. A round constant that is XORed into the first word
-/// alone reaches the others with it.
+/// Runs `$load`, which leaves a key in `xmm0` and `xmm1`, and expands that into `$keys`.
 macro_rules! expand {
     ($keys:expr, [$($load:literal),+ $(,)?], $($operands:tt)+) => {
         asm!(
             $($load,)+
-            "movdqa [{keys}], xmm0",
-            "movdqa [{keys} + 16], xmm1",
-            "movdqa xmm4, [{constants} + 16]",
-            ".irp round, 2,4,6,8,10,12,14",
-                "movdqa xmm2, xmm1",
-                "pshufb xmm2, [{constants}]",
-                "pxor xmm0, xmm4",
-                "paddd xmm4, xmm4",
-                next_round_key!("xmm0"),
-                r"movdqa [{keys} + 16 * \round], xmm0",
-                r".if \round < 14",
-                    "pshufd xmm2, xmm0, 0xff",
-                    next_round_key!("xmm1"),
-                    r"movdqa [{keys} + 16 * \round + 16], xmm1",
-                ".endif",
-            ".endr",
+            expand_key!(),
             ".irp r, 0,1,2,3",
                 r"pxor xmm\r, xmm\r",
             ".endr",
+            avx = const 0,
             keys = in(reg) $keys,
             constants = in(reg) &EXPANSION,
             $($operands)+
-            out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _, out("xmm4") _, out("xmm5") _,
+            out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _, out("xmm4") _,
             options(nostack, preserves_flags),
         )
     };
@@ -94,12 +59,12 @@ pub(super) fn rekey(
         expand!(
             keys,
             [
-                "pxor xmm5, xmm5",
+                "pxor xmm4, xmm4",
                 ".irp r, 0,1,2",
                     r"movdqu xmm\r, [{next} + 16 * \r]",
                     r"movdqu xmm3, [{provided} + 16 * \r]",
                     r"pxor xmm\r, xmm3",
-                    r"movdqu [{next} + 16 * \r], xmm5",
+                    r"movdqu [{next} + 16 * \r], xmm4",
                 ".endr",
                 "movdqu [{v}], xmm2",
             ],

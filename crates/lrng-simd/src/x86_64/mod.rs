@@ -1,18 +1,25 @@
 //! The x86-64 kernels.
 //!
-//! Keystream comes from the widest loop that fits: 16 blocks on VAES, 8 on AES-NI, then up to 4.
-//! On VAES, an update alone and a request of 8 or more whole batches are each one block of
-//! assembly. Those and the two wide loops count in 64 bits, and decline a run in which the
-//! counter's low half wraps. The narrow loop carries through all 128 bits and takes whatever is
-//! left. That choice, made for about one request in 2^52 at most, is the only branch on a secret.
+//! The commonest generate operations are one block of assembly from `fused`, and on VAES so is any
+//! of 8 or more whole batches. Other requests go in steps. Their keystream comes from the widest loop
+//! that fits: 16 blocks on VAES, 8 on AES-NI, then up to 4.
+//!
+//! `fused` counts in 32 bits and the other wide code in 64, and each declines a run in which its count
+//! would wrap. The narrow loop carries through all 128 bits and takes whatever is left. That choice
+//! is the only branch on a secret. It is made for one 4 KiB request in 2^24, and its timing shows at
+//! most the last word of a counter that the same request replaces, and nothing of a key.
 //!
 //! The kernels are assembly, because a compiler may spill the operands of intrinsics to the
 //! stack. The Rust here handles only addresses and lengths. Each assembly block reads its secrets
 //! from memory, writes its results to memory and zeroes the registers that it used, so that
 //! nothing is left behind at any optimisation level.
 
+#[macro_use]
+mod text;
+
 mod aes_ni;
 mod cpu;
+mod fused;
 mod vaes;
 
 use lrng_core::drng::DrngError;
@@ -36,12 +43,21 @@ struct Spare([Block; 16]);
 struct Expansion {
     /// A `pshufb` operand: RotWord of the last word, in every word.
     rotate_last: [u32; 4],
-    first_rcon: [u32; 4],
+    /// The round constants, each in a first word.
+    rcon: [[u32; 4]; 7],
 }
 
 static EXPANSION: Expansion = Expansion {
     rotate_last: [u32::from_le_bytes([13, 14, 15, 12]); 4],
-    first_rcon: [1, 0, 0, 0],
+    rcon: [
+        [1, 0, 0, 0],
+        [2, 0, 0, 0],
+        [4, 0, 0, 0],
+        [8, 0, 0, 0],
+        [16, 0, 0, 0],
+        [32, 0, 0, 0],
+        [64, 0, 0, 0],
+    ],
 };
 
 /// A `pshufb` operand that turns a big-endian counter into two little-endian halves, and back.
@@ -65,9 +81,9 @@ impl Position<'_> {
 /// The key schedule of every tuned kernel.
 pub(crate) struct Schedule {
     keys: RoundKeys,
-    /// The update's three blocks during a `generate`, and otherwise zeros.
+    /// The update's three blocks during `generate_in_steps`, and otherwise zeros.
     next: [Block; 3],
-    /// The next key's schedule during a long `generate` on VAES, and otherwise zeros.
+    /// The next key's schedule during a long `generate`, and otherwise zeros.
     spare: Spare,
     keyed: bool,
 }
@@ -114,15 +130,38 @@ impl Schedule {
         provided: &[u8; 48],
     ) -> Result<(), DrngError> {
         self.require_key()?;
-        let (keys, spare) = (&mut self.keys, &mut self.spare);
-        let fused = |vaes| match out {
-            [] => vaes::update(vaes, keys, v, provided),
-            _ => vaes::generate(vaes, keys, spare, v, out, provided),
-        };
-        if !cpu.vaes.is_some_and(fused) {
+        if !self.generate_at_once(cpu, v, out, provided) {
             self.generate_in_steps(cpu, v, out, provided);
         }
         Ok(())
+    }
+
+    /// Returns `false`, and does nothing, if no one block of assembly takes the request.
+    #[inline(always)]
+    fn generate_at_once(
+        &mut self,
+        cpu: Cpu,
+        v: &mut Block,
+        out: &mut [u8],
+        provided: &[u8; 48],
+    ) -> bool {
+        let (keys, spare) = (&mut self.keys, &mut self.spare);
+        let long = out.len() == fused::LONG_LEN;
+        match cpu.vaes {
+            Some(vaes) if out.len() > fused::SHORT_LEN && (!long || vaes.has_512_bits()) => {
+                vaes::generate(vaes, keys, spare, v, out, provided)
+            }
+            _ => {
+                let request = fused::Request {
+                    keys,
+                    spare,
+                    v,
+                    out,
+                    provided,
+                };
+                fused::generate(cpu, request)
+            }
+        }
     }
 
     #[inline(never)]
@@ -144,17 +183,25 @@ impl Schedule {
     #[inline(never)]
     pub(crate) fn long_requests_agree(cpu: Cpu) -> bool {
         let provided = core::array::from_fn(|i| i as u8);
-        let [mut fused, mut in_steps] = [Self::UNKEYED; 2];
-        let mut outputs = [[0; vaes::SHORTEST_GENERATE]; 2];
+        let [mut at_once, mut in_steps] = [Self::UNKEYED; 2];
+        let mut outputs = [[0; fused::LONG_LEN]; 2];
         let mut counters = [REVERSE; 2];
-        fused.set_key(cpu, &[0x5a; 32]);
+        at_once.set_key(cpu, &[0x5a; 32]);
         in_steps.set_key(cpu, &[0x5a; 32]);
-        let ran = fused.generate(cpu, &mut counters[0], &mut outputs[0], &provided);
-        in_steps.generate_in_steps(cpu, &mut counters[1], &mut outputs[1], &provided);
-        ran.is_ok()
-            && outputs[0] == outputs[1]
-            && counters[0] == counters[1]
-            && fused.keys.0 == in_steps.keys.0
+        let lengths = [
+            fused::SHORT_LEN - 1,
+            fused::SHORT_LEN,
+            vaes::SHORTEST_GENERATE,
+            fused::LONG_LEN,
+        ];
+        lengths.into_iter().all(|len| {
+            let ran = at_once.generate(cpu, &mut counters[0], &mut outputs[0][..len], &provided);
+            in_steps.generate_in_steps(cpu, &mut counters[1], &mut outputs[1][..len], &provided);
+            ran.is_ok()
+                && outputs[0] == outputs[1]
+                && counters[0] == counters[1]
+                && at_once.keys.0 == in_steps.keys.0
+        })
     }
 
     pub(crate) fn clear(&mut self) {

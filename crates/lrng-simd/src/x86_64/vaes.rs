@@ -1,5 +1,5 @@
-//! VAES: a loop of 8 registers with two blocks in each or, with AVX-512, of 4 with four, and the
-//! update function.
+//! VAES: a loop of 8 registers with two blocks in each or, with AVX-512, of 4 with four, and a
+//! whole request that is made of such batches.
 //!
 //! The pieces of assembly here share their registers:
 //!
@@ -196,8 +196,7 @@ macro_rules! next_state {
     };
 }
 
-/// The next pair of round keys: the expansion of [`aes_ni`](super::aes_ni), in the encoding that
-/// mixes with AVX.
+/// The next pair of round keys: the steps of `next_round_key`, on the registers that are free here.
 macro_rules! next_pair {
     () => {
         r"
@@ -241,31 +240,6 @@ pub(super) fn batches(cpu: Vaes, at: Position<'_>, out: &mut [Block]) -> usize {
     if ran { count } else { 0 }
 }
 
-/// CTR_DRBG's update function. Returns `false`, and does nothing, if the counter's low half would
-/// wrap.
-#[inline(always)]
-pub(super) fn update(_: Vaes, keys: &mut RoundKeys, v: &mut Block, provided: &[u8; 48]) -> bool {
-    // SAFETY: the token proves the instructions. The block reads the tables and the three blocks
-    // of `provided`, and reads and writes `v` and the 15 blocks of `keys`.
-    unsafe {
-        from_counter!(
-            false, from_mut(v), 1usize, 3usize,
-            [
-                next_state!("mm8"),
-                "vmovdqu [{keys}], xmm12",
-                ".irp round, 2,4,6,8,10,12,14",
-                    r"vmovdqu [{keys} + 16 * \round - 16], xmm13",
-                    next_pair!(),
-                    r"vmovdqu [{keys} + 16 * \round], xmm12",
-                ".endr",
-            ],
-            keys = in(reg) from_mut(keys),
-            provided = in(reg) provided,
-            constants = in(reg) &EXPANSION,
-        )
-    }
-}
-
 /// Fills `out` and runs the update function, with the new key expanded into `spare` on the way, a
 /// pair of round keys between two batches. That hides the expansion, one long dependency chain.
 ///
@@ -284,8 +258,9 @@ pub(super) fn generate(
         return false;
     }
     let (count, range) = (out.len() / BLOCK_LEN, out.as_mut_ptr_range());
-    // SAFETY: as in `batches` and `update`. Of `spare`, the block writes two blocks and then
-    // `PAIRS` times two more, which is all 16, before it goes back to their start.
+    // SAFETY: as in `batches`. The block also reads the three blocks of `provided`, and writes `v`
+    // and the 15 blocks of `keys`. Of `spare`, it writes two blocks and then `PAIRS` times two
+    // more, which is all 16, before it goes back to their start.
     unsafe {
         widest!(
             cpu, from_mut(v), 1usize, count + 3,
