@@ -49,8 +49,8 @@ impl Aes256 {
         self.kernel.unwrap_or_else(Kernel::best)
     }
 
-    /// The self-test of the kernel's code for long requests, which the core's known answers are too
-    /// short to reach: whether it agrees with the code that they do reach.
+    /// The self-test of the kernel's code for lengths that the core's known answers do not reach,
+    /// long ones above all: whether it agrees with the code that they do reach.
     pub fn long_requests_agree(&self) -> bool {
         Cpu::detect(self.kernel()).is_none_or(Schedule::long_requests_agree)
     }

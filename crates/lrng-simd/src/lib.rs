@@ -1,7 +1,7 @@
 //! Tuned AES-256 kernels for the LRNG's CTR_DRBG, chosen at run time.
 //!
 //! [`Aes256`] is an [`AesBackend`](lrng_core::drng::AesBackend) that uses VAES or AES-NI on
-//! x86-64, and RustCrypto's AES on every other CPU.
+//! x86-64, the AES instructions on AArch64, and RustCrypto's AES on every other CPU.
 //!
 //! ```
 //! use lrng_core::drng::{BuiltinDrng, DrngKind};
@@ -28,9 +28,20 @@ mod registers;
 ))]
 #[path = "x86_64/mod.rs"]
 mod tuned;
+#[cfg(all(
+    target_arch = "aarch64",
+    target_feature = "neon",
+    target_endian = "little",
+    target_pointer_width = "64"
+))]
+#[path = "aarch64/mod.rs"]
+mod tuned;
 #[cfg(not(all(
-    target_arch = "x86_64",
-    target_feature = "sse2",
+    any(
+        all(target_arch = "x86_64", target_feature = "sse2"),
+        all(target_arch = "aarch64", target_feature = "neon")
+    ),
+    target_endian = "little",
     target_pointer_width = "64"
 )))]
 #[path = "untuned.rs"]

@@ -46,10 +46,10 @@ fn kernels_agree_at_every_length() {
 #[test]
 fn kernels_agree_wherever_the_counter_carries() {
     let mut cases = Vec::new();
-    for bits in [8, 32, 64, 96, 128] {
+    for bits in [8, 16, 24, 32, 64, 96, 128] {
         let all_ones = COUNTER | u128::MAX >> (128 - bits);
         for len in [
-            0usize, 1, 16, 33, 64, 127, 128, 144, 256, 257, 512, 743, 2048, 4096,
+            0usize, 1, 16, 17, 32, 33, 64, 127, 128, 144, 256, 257, 512, 743, 2048, 4096,
         ] {
             // The carry falls on each block of the output and of the update in turn.
             let blocks = len.div_ceil(16) as u128;
@@ -120,4 +120,17 @@ fn detection_agrees_with_the_standard_library() {
     assert_eq!(Aes256::new(Kernel::Vaes).is_some(), vaes);
     let wide = vaes && is_x86_feature_detected!("avx512bf16");
     assert_eq!(Aes256::new(Kernel::Vaes512).is_some(), wide);
+}
+
+#[cfg(all(target_arch = "aarch64", target_endian = "little", target_os = "linux"))]
+#[test]
+fn detection_agrees_with_the_standard_library() {
+    let has_aes = std::arch::is_aarch64_feature_detected!("aes");
+    let expected = if has_aes {
+        Kernel::Armv8
+    } else {
+        Kernel::Portable
+    };
+    assert_eq!(Kernel::best(), expected);
+    assert_eq!(Aes256::new(Kernel::Armv8).is_some(), has_aes);
 }

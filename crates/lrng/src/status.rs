@@ -18,7 +18,8 @@ pub struct Status {
     pub policy: Policy,
     /// The DRNG's name.
     pub drng: String,
-    /// What the DRNG runs on: `vaes-512`, `vaes`, `aes-ni`, `portable`, `rustcrypto` or `custom`.
+    /// What the DRNG runs on: `vaes-512`, `vaes`, `aes-ni`, `armv8`, `portable`, `rustcrypto` or
+    /// `custom`.
     /// This and `drng` are `none` if the generator cannot be set up.
     pub backend: &'static str,
     /// The fastest AES kernel that this CPU claims to run, if it failed its self-test, so that a
