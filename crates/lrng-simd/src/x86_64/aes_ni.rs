@@ -1,4 +1,4 @@
-//! AES-NI: each step by itself. Those are the key expansion, a loop of 8 blocks, and short runs.
+//! AES-NI for a request that goes in steps: the key expansion, a loop of 8 blocks, and short runs.
 
 #![allow(unsafe_code)]
 

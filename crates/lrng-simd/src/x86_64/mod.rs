@@ -1,13 +1,14 @@
 //! The x86-64 kernels.
 //!
 //! The commonest generate operations are one block of assembly from `fused`, and on VAES so is any
-//! of 8 or more whole batches. Other requests go in steps. Their keystream comes from the widest loop
-//! that fits: 16 blocks on VAES, 8 on AES-NI, then up to 4.
+//! of 8 or more whole batches. Other requests go in steps. Their keystream comes from the widest
+//! loop that fits: 16 blocks on VAES, 8 on AES-NI, then up to 4.
 //!
-//! `fused` counts in 32 bits and the other wide code in 64, and each declines a run in which its count
-//! would wrap. The narrow loop carries through all 128 bits and takes whatever is left. That choice
-//! is the only branch on a secret. It is made for one 4 KiB request in 2^24, and its timing shows at
-//! most the last word of a counter that the same request replaces, and nothing of a key.
+//! `fused` counts in 32 bits and the other wide code in 64, and each declines a run in which its
+//! count would wrap. The narrow loop carries through all 128 bits and takes whatever is left. That
+//! choice is the only branch on a secret. `fused` declines one 4 KiB request in 2^24. The timing of
+//! that request shows that its counter was about to wrap, but nothing of a key, and the request
+//! then replaces the counter.
 //!
 //! The kernels are assembly, because a compiler may spill the operands of intrinsics to the
 //! stack. The Rust here handles only addresses and lengths. Each assembly block reads its secrets
