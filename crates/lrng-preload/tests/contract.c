@@ -121,7 +121,8 @@ static void every_count_and_error_is_the_kernels(void)
     const long page = getpagesize(), near = sizeof nearby / sizeof *nearby;
     for (long bad = 0; bad <= PAGES; bad++) {
         size_t size = (size_t)((PAGES + 2) * page);
-        unsigned char *all = mmap(NULL, size, PROT_WRITE | PROT_READ, MAP_PRIVATE | MAP_ANON, -1, 0);
+        unsigned char *all =
+            mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         CHECK(all != MAP_FAILED && (bad == PAGES || !mprotect(all + bad * page, page, PROT_READ)));
         for (long first = near; first < PAGES * near; first++)
             for (long last = first; last < (PAGES + 1) * near; last++) {
