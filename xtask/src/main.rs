@@ -35,7 +35,7 @@ enum Job {
     /// Compare the public API with the listings in api/, or rewrite them
     Api(api::Args),
     /// Build and run the Rust examples
-    Examples,
+    Examples(examples::Args),
     /// Package the crates, and add and install them as a user would
     Package,
     /// Run the tests on other CPUs under qemu-user and on musl, and type-check for other systems
@@ -60,7 +60,7 @@ fn main() -> anyhow::Result<()> {
         Job::Openssl(args) => openssl::run(args),
         Job::Preloaded(args) => preloaded::run(args),
         Job::Api(args) => api::run(args),
-        Job::Examples => examples::run(),
+        Job::Examples(args) => examples::run(args),
         Job::Package => package::run(),
         Job::Cross(args) => cross::run(args),
         Job::Versions(args) => versions::run(args),
