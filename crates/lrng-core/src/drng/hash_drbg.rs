@@ -2,7 +2,10 @@
 //!
 //! `V` and `C` are big-endian numbers of the hash's seed length, at the front of their arrays.
 
-use core::fmt;
+use core::{fmt, mem, slice};
+
+use sha2::block_api::compress256;
+use zeroize::{DefaultIsZeroes, Zeroize};
 
 use super::limits::{ReseedCounter, check_instantiate};
 use super::secret::{Secret, copy};
@@ -10,6 +13,29 @@ use super::{Drng, DrngError, DrngKind};
 use crate::hash::{HashKind, Hasher, MAX_DIGEST_LEN};
 
 const MAX_SEED_LEN: usize = 111;
+
+/// SHA-512's initial hash value (FIPS 180-4 5.3.5): the first 64 bits after the point of the square
+/// roots of the first eight primes.
+const SHA512_START: [u64; 8] = [
+    0x6a09_e667_f3bc_c908,
+    0xbb67_ae85_84ca_a73b,
+    0x3c6e_f372_fe94_f82b,
+    0xa54f_f53a_5f1d_36f1,
+    0x510e_527f_ade6_82d1,
+    0x9b05_688c_2b3e_6c1f,
+    0x1f83_d9ab_fb41_bd6b,
+    0x5be0_cd19_137e_2179,
+];
+
+/// SHA-256's (5.3.3): the first 32 of the same bits.
+const SHA256_START: [u32; 8] = {
+    let (mut words, mut i) = ([0; 8], 0);
+    while i < 8 {
+        words[i] = (SHA512_START[i] >> 32) as u32;
+        i += 1;
+    }
+    words
+};
 
 /// Bytes in `V` and `C` (table 2).
 const fn seed_len(hash: HashKind) -> usize {
@@ -75,21 +101,25 @@ impl HashDrbg {
         let count = self.requests.admit(out, additional)?;
         let (hash, len) = (self.hash, seed_len(self.hash));
         let v = &mut self.v[..len];
-        let mut digest = Secret::zero();
+        let (mut hasher, mut digest) = (Hasher::new(hash), Secret::zero());
         if !additional.is_empty() {
-            let w = digest_of(hash, &[&[2], v, additional], &mut digest);
+            let w = digest_of(&mut hasher, &[&[2], v, additional], &mut digest);
             add(v, w);
         }
 
-        let mut data = Secret::<MAX_SEED_LEN>::zero();
-        let data = &mut data[..len];
-        copy(data, v);
-        for chunk in out.chunks_mut(hash.digest_len()) {
-            copy(chunk, digest_of(hash, &[data], &mut digest));
-            add(data, &[1]);
+        match hash {
+            HashKind::Sha256 => hashgen(v, out, &SHA256_START, compress256, u32::to_be_bytes),
+            #[cfg(feature = "sha512")]
+            HashKind::Sha512 => hashgen(
+                v,
+                out,
+                &SHA512_START,
+                sha2::block_api::compress512,
+                u64::to_be_bytes,
+            ),
         }
 
-        let h = digest_of(hash, &[&[3], v], &mut digest);
+        let h = digest_of(&mut hasher, &[&[3], v], &mut digest);
         add(v, h);
         add(v, &self.c[..len]);
         add(v, &count.to_be_bytes());
@@ -111,6 +141,39 @@ impl HashDrbg {
     }
 }
 
+/// Hashgen (10.1.1.4): fills `out` with the digests of `v`, `v + 1` and so on.
+///
+/// The seed lengths are such that `v` and its padding (FIPS 180-4 5.1) fill exactly one block. So
+/// the block is padded once, and each digest is one call of the hash's compression function. With
+/// a `Hasher` for each digest, SHA-512 was no faster than OpenSSL's in `cargo xtask bench`.
+#[inline(never)] // One stack frame for each hash, not their sum.
+fn hashgen<Word: DefaultIsZeroes, const WORD_LEN: usize, const BLOCK_LEN: usize>(
+    v: &[u8],
+    out: &mut [u8],
+    start: &[Word; 8],
+    compress: impl Fn(&mut [Word; 8], &[[u8; BLOCK_LEN]]),
+    to_bytes: impl Fn(Word) -> [u8; WORD_LEN],
+) {
+    // The padding is the byte 0x80, and the message's length in bits in a field of two words.
+    let len = BLOCK_LEN - 1 - 2 * WORD_LEN;
+    let mut block = Secret::<BLOCK_LEN>::zero();
+    copy(&mut block[..len], v);
+    block[len] = 0x80;
+    block[BLOCK_LEN - 2..].copy_from_slice(&(8 * len as u16).to_be_bytes());
+
+    let (mut state, mut digest) = (*start, Secret::<MAX_DIGEST_LEN>::zero());
+    for chunk in out.chunks_mut(8 * WORD_LEN) {
+        state = *start;
+        compress(&mut state, slice::from_ref(&block));
+        increment(&mut block[..len]);
+        for (bytes, &word) in digest.chunks_exact_mut(WORD_LEN).zip(&state) {
+            bytes.copy_from_slice(&to_bytes(word));
+        }
+        copy(chunk, &*digest);
+    }
+    state.as_mut_slice().zeroize();
+}
+
 /// Hash_df (10.3.1) over the concatenation of `input`.
 fn derive(hash: HashKind, input: &[&[u8]], out: &mut [u8]) {
     let bits = out.len() as u32 * 8;
@@ -124,20 +187,53 @@ fn derive(hash: HashKind, input: &[&[u8]], out: &mut [u8]) {
     }
 }
 
-fn digest_of<'a>(hash: HashKind, input: &[&[u8]], out: &'a mut [u8; MAX_DIGEST_LEN]) -> &'a [u8] {
-    let mut hasher = Hasher::new(hash);
+fn digest_of<'a>(
+    hasher: &mut Hasher,
+    input: &[&[u8]],
+    out: &'a mut [u8; MAX_DIGEST_LEN],
+) -> &'a [u8] {
     input.iter().for_each(|part| hasher.update(part));
     hasher.finish(out)
 }
 
 /// Adds big-endian numbers modulo the width of `sum`, in a time that depends on lengths alone.
-fn add(sum: &mut [u8], addend: &[u8]) {
-    let mut addend = addend.iter().rev();
-    let mut carry = 0;
-    for byte in sum.iter_mut().rev() {
-        carry += u32::from(*byte) + addend.next().map_or(0, |&b| u32::from(b));
+fn add(sum: &mut [u8], mut addend: &[u8]) {
+    add_words(sum, 0, || take_word(&mut addend));
+}
+
+/// Adds one in the same way.
+#[inline]
+fn increment(sum: &mut [u8]) {
+    add_words(sum, 1, || 0);
+}
+
+/// Adds `carry`, and the number of which `next_word` gives 64 bits at a time, lowest first.
+#[inline]
+fn add_words(sum: &mut [u8], mut carry: u128, mut next_word: impl FnMut() -> u64) {
+    let (top, words) = sum.split_at_mut(sum.len() % 8);
+    for word in words.chunks_exact_mut(8).rev() {
+        carry += u128::from(take_word(&mut &*word)) + u128::from(next_word());
+        word.copy_from_slice(&(carry as u64).to_be_bytes());
+        carry >>= 64;
+    }
+    // Fewer than eight bytes are left, so what overflows 64 bits is beyond the sum's width.
+    let mut carry = next_word().wrapping_add(carry as u64);
+    for byte in top.iter_mut().rev() {
+        carry = carry.wrapping_add(u64::from(*byte));
         *byte = carry as u8;
         carry >>= 8;
+    }
+}
+
+/// Takes the lowest 64 bits off a big-endian number, which may have fewer or none.
+#[inline]
+fn take_word(number: &mut &[u8]) -> u64 {
+    match number.split_last_chunk() {
+        Some((rest, word)) => {
+            *number = rest;
+            u64::from_be_bytes(*word)
+        }
+        None => (mem::take(number).iter()).fold(0, |word, &byte| word << 8 | u64::from(byte)),
     }
 }
 
@@ -168,5 +264,31 @@ impl fmt::Debug for HashDrbg {
         f.debug_struct("HashDrbg")
             .field("hash", &self.hash)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// NIST's vectors almost never carry out of a word of all ones.
+    #[test]
+    fn a_carry_crosses_every_word_and_wraps() {
+        for len in [55, MAX_SEED_LEN] {
+            for ones in 0..=len {
+                let (mut sum, mut expected) = ([0; MAX_SEED_LEN], [0; MAX_SEED_LEN]);
+                sum[len - ones..len].fill(0xff);
+                if ones < len {
+                    expected[len - ones - 1] = 1;
+                }
+                increment(&mut sum[..len]);
+                assert_eq!(sum, expected, "{ones} of {len}");
+            }
+            // Minus one, twice, is minus two.
+            let (mut sum, mut expected) = ([0xff; MAX_SEED_LEN], [0xff; MAX_SEED_LEN]);
+            expected[len - 1] = 0xfe;
+            add(&mut sum[..len], &[0xff; MAX_SEED_LEN][..len]);
+            assert_eq!(sum, expected);
+        }
     }
 }

@@ -4,7 +4,8 @@
 
 use core::fmt;
 
-use hmac::{EagerHash, Hmac, KeyInit, Mac};
+use hmac::digest::FixedOutputReset;
+use hmac::{EagerHash, HmacReset, KeyInit, Mac};
 
 use super::limits::{ReseedCounter, check_instantiate};
 use super::secret::{Secret, copy};
@@ -94,36 +95,49 @@ impl HmacDrbg {
         let len = <D as hmac::digest::Digest>::output_size();
         let (key, v) = (&mut self.key[..len], &mut self.v[..len]);
 
-        let mut keyed = keyed_mac::<D>(key);
-        for chunk in out.chunks_mut(len) {
-            next_v(&keyed, v);
-            copy(chunk, v);
-        }
-
+        // Each pass does all the work of one key, so that the stack holds one keyed MAC at a time.
         let has_data = provided.iter().any(|part| !part.is_empty());
-        for round in 0..=u8::from(has_data) {
-            keyed.update(v);
-            keyed.update(&[round]);
-            provided.iter().for_each(|part| keyed.update(part));
-            copy(key, keyed.finalize().as_bytes());
-            keyed = keyed_mac(key);
-            next_v(&keyed, v);
+        let new_keys = 1 + u8::from(has_data);
+        for pass in 0..=new_keys {
+            let mut keyed = keyed_mac::<D>(key);
+            if pass == 0 {
+                for chunk in out.chunks_mut(len) {
+                    next_v(&mut keyed, v);
+                    copy(chunk, v);
+                }
+            } else {
+                next_v(&mut keyed, v);
+            }
+            if pass < new_keys {
+                keyed.update(v);
+                keyed.update(&[pass]);
+                provided.iter().for_each(|part| keyed.update(part));
+                finish(&mut keyed, key);
+            }
         }
     }
 }
 
-fn keyed_mac<D: EagerHash>(key: &[u8]) -> Hmac<D> {
+fn keyed_mac<D: EagerHash>(key: &[u8]) -> HmacReset<D> {
     // HMAC pads a short key with zeros, and this constructor, which takes a block, cannot fail.
-    let mut block = hmac::digest::Key::<Hmac<D>>::default();
+    let mut block = hmac::digest::Key::<HmacReset<D>>::default();
     copy(&mut block, key);
-    let mac = Hmac::new(&block);
+    let mac = HmacReset::new(&block);
     zeroize::Zeroize::zeroize(block.as_mut_slice());
     mac
 }
 
-fn next_v<D: EagerHash>(keyed: &Hmac<D>, v: &mut [u8]) {
-    let tag = keyed.clone().chain_update(&v).finalize();
-    copy(v, tag.as_bytes());
+fn next_v<D: EagerHash>(keyed: &mut HmacReset<D>, v: &mut [u8]) {
+    keyed.update(v);
+    finish(keyed, v);
+}
+
+/// Writes the tag straight to `out`, which is one digest long, and keeps the key for the next
+/// message. That spares copying and erasing a keyed MAC for each block.
+fn finish<D: EagerHash>(keyed: &mut HmacReset<D>, out: &mut [u8]) {
+    if let Ok(out) = out.try_into() {
+        keyed.finalize_into_reset(out);
+    }
 }
 
 impl Drng for HmacDrbg {
