@@ -1,14 +1,39 @@
-//! The speed that no AES-256 can pass on 256-bit AES units: its 14 rounds, and nothing else.
+//! The speed that no AES-256 can pass on a kernel's instructions: its 14 rounds, and nothing else.
 
 #![allow(unsafe_code)]
 
-/// A function that runs the rounds for so many bytes, or `None` if the CPU has no VAES.
-#[must_use]
-pub fn vaesenc() -> Option<fn(usize)> {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("vaes") && is_x86_feature_detected!("avx2") {
-        return Some(|len| {
-            // SAFETY: the CPU has the instructions, and only declared registers are written.
+use lrng::AesKernel;
+
+/// A function that runs the rounds for so many bytes: on 128-bit registers for AES-NI, and on
+/// 256-bit ones for either VAES kernel. `None` for other kernels, or if this CPU lacks `kernel`.
+pub(crate) fn rounds(kernel: AesKernel) -> Option<fn(usize)> {
+    lrng_simd::Aes256::new(kernel)?;
+    match kernel {
+        #[cfg(target_arch = "x86_64")]
+        AesKernel::AesNi => Some(|len| {
+            // SAFETY: the CPU has the kernel's instructions, and only declared registers are written.
+            unsafe {
+                std::arch::asm!(
+                    ".irp r, 0,1,2,3,4,5,6,7,8",
+                    r"pcmpeqd xmm\r, xmm\r",
+                    ".endr",
+                    "2:",
+                    ".rept 14",
+                    ".irp r, 0,1,2,3,4,5,6,7",
+                    r"aesenc xmm\r, xmm8",
+                    ".endr",
+                    ".endr",
+                    "sub rcx, 8 * 16",
+                    "ja 2b",
+                    inout("rcx") len => _,
+                    clobber_abi("sysv64"),
+                    options(nomem, nostack),
+                );
+            }
+        }),
+        #[cfg(target_arch = "x86_64")]
+        AesKernel::Vaes | AesKernel::Vaes512 => Some(|len| {
+            // SAFETY: the CPU has the kernel's instructions, and only declared registers are written.
             unsafe {
                 std::arch::asm!(
                     // Left as they were found, the registers cost Ice Lake half as much time again.
@@ -29,7 +54,7 @@ pub fn vaesenc() -> Option<fn(usize)> {
                     options(nomem, nostack),
                 );
             }
-        });
+        }),
+        _ => None,
     }
-    None
 }

@@ -8,8 +8,7 @@ use std::ptr::null_mut;
 type Getrandom = unsafe extern "C" fn(*mut u8, usize, u32, *mut c_void, usize) -> isize;
 
 /// A function that fills a buffer from the vDSO, or `None` before Linux 6.11.
-#[must_use]
-pub fn getrandom() -> Option<impl FnMut(&mut [u8])> {
+pub(crate) fn getrandom() -> Option<impl FnMut(&mut [u8])> {
     // SAFETY: the symbol has this signature, and is first called as its query form asks.
     let (function, [len, access, flags, ..]) = unsafe {
         let vdso = libc::dlopen(

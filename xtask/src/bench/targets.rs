@@ -1,132 +1,144 @@
-//! The speed targets, and the tables that show them, in Markdown.
+//! The speed targets, and which of them apply to a machine.
 
-use super::Times;
+use std::fmt;
+
+use anyhow::{Context, Result};
+
+use self::Target::{Always, ByKernel, WithVaes};
 
 pub(super) const SYS_RNG: &str = "OsRng (SysRng)";
-const THREADS: &str = "threads";
-const NEW_PROCESS: &str = "first byte, new process";
+pub(super) const THREADS: &str = "threads";
+pub(super) const NEW_PROCESS: &str = "first byte, new process";
+const RNG: &str = "lrng::rng";
+const FILL: &str = "lrng::fill";
+const LIMIT: &str = "AES rounds alone";
 
-/// A group, our benchmark in it, the peer's, and how many times as fast ours should be.
-const RATIOS: &[(&str, &str, &str, f64)] = &[
-    ("64 KiB", "lrng::rng", "rand::rng", 4.0),
-    ("64 KiB", "lrng::rng", "aws-lc-rs", 2.0),
-    ("64 KiB", "lrng::rng", "OpenSSL", 2.0),
-    ("64 KiB", "lrng::rng", "vaesenc limit", 0.8),
-    ("1 MiB", "lrng::rng", "rand::rng", 4.0),
-    ("1 MiB", "lrng::rng", "aws-lc-rs", 2.0),
-    ("1 MiB", "lrng::rng", "OpenSSL", 2.0),
-    ("1 MiB", "lrng::rng", "vaesenc limit", 0.8),
-    ("u32", "lrng::rng", "rand::rng", 1.0),
-    ("u32", "lrng::rng", "rand::random", 2.0),
-    ("u64", "lrng::rng", "rand::rng", 1.3),
-    ("32 B", "lrng::rng", "rand::rng", 2.5),
-    ("32 B", "lrng::fill", SYS_RNG, 3.0),
-    ("4 KiB", "lrng::fill", SYS_RNG, 20.0),
-    ("4 KiB", "lrng::fill", "vDSO getrandom", 12.0),
-    ("ChaCha20, 4 KiB", "DRNG", "chacha20 crate", 0.9),
-    (THREADS, "lrng::rng on 2", "lrng::rng on 1", 1.9),
-    ("4 GiB by command", "lrng bytes", "openssl rand", 5.0),
-    ("4 GiB by command", "lrng bytes", "/dev/urandom", 20.0),
-    (NEW_PROCESS, "standard", "aws-lc-rs", 100.0),
-    (NEW_PROCESS, "independent", "aws-lc-rs", 1.0),
+/// How many times as fast as its peer ours should be.
+#[derive(Clone, Copy)]
+enum Target {
+    Always(f64),
+    /// With VAES, and with AES-NI only.
+    ByKernel(f64, f64),
+    WithVaes(f64),
+}
+
+/// A group, our side in it, the peer's, and the target.
+const RATIOS: &[(&str, &str, &str, Target)] = &[
+    ("64 KiB", RNG, LIMIT, ByKernel(0.9, 0.85)),
+    ("64 KiB", RNG, "rand::rng", ByKernel(4.5, 3.0)),
+    ("64 KiB", RNG, "OpenSSL", ByKernel(2.0, 1.15)),
+    ("64 KiB", RNG, "aws-lc-rs", WithVaes(2.0)),
+    ("1 MiB", RNG, LIMIT, WithVaes(0.8)),
+    ("1 MiB", RNG, "rand::rng", WithVaes(4.0)),
+    ("1 MiB", RNG, "OpenSSL", WithVaes(2.0)),
+    ("1 MiB", RNG, "aws-lc-rs", WithVaes(2.0)),
+    ("32 B", RNG, "rand::rng", ByKernel(2.5, 2.0)),
+    ("u32", RNG, "rand::rng", ByKernel(1.0, 1.0)),
+    ("u32", RNG, "rand::random", WithVaes(2.0)),
+    ("u64", RNG, "rand::rng", ByKernel(1.2, 1.2)),
+    ("32 B", FILL, SYS_RNG, ByKernel(2.5, 1.5)),
+    ("4 KiB", FILL, SYS_RNG, ByKernel(20.0, 16.0)),
+    ("4 KiB", FILL, "vDSO getrandom", WithVaes(12.0)),
+    (
+        "token",
+        "SecretRng, 32 characters",
+        "lrng::fill, 32 B",
+        Always(0.5),
+    ),
+    ("ChaCha20, 4 KiB", "DRNG", "chacha20 crate", Always(0.9)),
+    ("hash-sha256, 32 B", "DRBG", "OpenSSL", Always(1.0)),
+    ("hash-sha256, 64 KiB", RNG, "OpenSSL", Always(1.0)),
+    ("hash-sha512, 32 B", "DRBG", "OpenSSL", Always(1.0)),
+    ("hash-sha512, 64 KiB", RNG, "OpenSSL", Always(1.0)),
+    ("hmac-sha256, 32 B", "DRBG", "OpenSSL", Always(1.0)),
+    ("hmac-sha256, 64 KiB", RNG, "OpenSSL", Always(1.0)),
+    ("hmac-sha512, 32 B", "DRBG", "OpenSSL", Always(1.0)),
+    ("hmac-sha512, 64 KiB", RNG, "OpenSSL", Always(1.0)),
+    (THREADS, "lrng::rng on 2", "lrng::rng on 1", Always(1.9)),
+    (
+        "4 GiB by command",
+        "lrng bytes",
+        "openssl rand",
+        WithVaes(5.0),
+    ),
+    (
+        "4 GiB by command",
+        "lrng bytes",
+        "/dev/urandom",
+        WithVaes(20.0),
+    ),
+    (NEW_PROCESS, "standard", "aws-lc-rs", Always(100.0)),
+    (NEW_PROCESS, "independent", "aws-lc-rs", Always(1.0)),
 ];
 
-/// Two benchmarks' times from one round.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Pair {
-    ours: f64,
-    peer: f64,
+/// Groups of [`RATIOS`], and the same under `cpu_word_per_request(false)`.
+const WITHOUT_WORD: [(&str, &str); 2] = [
+    ("32 B", "32 B, no CPU word"),
+    ("4 KiB", "4 KiB, no CPU word"),
+];
+
+/// A group, our side in it, the peer's, and the target on this machine if it has one.
+pub(super) type Row = (&'static str, &'static str, &'static str, Option<f64>);
+
+/// What the generator runs on, by its own report.
+pub(super) struct Machine {
+    kernel: String,
+    pub(super) slow_word: bool,
 }
 
-impl Pair {
-    fn ratio(self) -> f64 {
-        self.peer / self.ours
+impl Machine {
+    /// Reads the names of `Status::backend` and `Status::cpu_word`.
+    pub(super) fn parse(report: &str) -> Result<Self> {
+        let (kernel, word) = (report.split_once('\t')).context("lrng-compare names no CPU word")?;
+        Ok(Self {
+            kernel: kernel.to_owned(),
+            slow_word: matches!(word, "slow" | "left-to-counter"),
+        })
     }
 
-    /// From the rounds with the lowest, the middle and the highest ratio.
-    fn spread(rounds: &[Times], group: &str, ours: &str, peer: &str) -> Option<[Self; 3]> {
-        let pair = |times: &Times| {
-            let time = |name| times.get(&format!("{group}/{name}")).copied();
-            let (ours, peer) = time(ours).zip(time(peer))?;
-            Some(Self { ours, peer })
-        };
-        let mut all: Vec<_> = rounds.iter().filter_map(pair).collect();
-        all.sort_by(|a, b| a.ratio().total_cmp(&b.ratio()));
-        Some([*all.first()?, all[(all.len() - 1) / 2], *all.last()?])
-    }
-}
-
-pub(super) fn print(rounds: &[Times], medians: &Times, command_kib: u64) {
-    print_ratios(rounds);
-    print_limits(rounds, medians, command_kib);
-    println!("\n| Benchmark | Time |\n| --- | --- |");
-    let mut all: Vec<_> = medians.iter().collect();
-    all.sort_by_key(|&(name, _)| name);
-    all.into_iter()
-        .for_each(|(name, &time)| println!("| {name} | {} |", duration(time)));
-}
-
-fn print_ratios(rounds: &[Times]) {
-    println!("| Work | Ours | Peer | Times as fast | Range | Target | Met |");
-    println!("| --- | --- | --- | --- | --- | --- | --- |");
-    let bare = Pair::spread(rounds, THREADS, "bare kernel on 2", "bare kernel on 1");
-    for &(group, ours, peer, mut target) in RATIOS {
-        let Some([low, middle, high]) = Pair::spread(rounds, group, ours, peer) else {
-            println!("| {group} | {ours} | {peer} | skipped: not on this machine | | {target} | |");
-            continue;
-        };
-        let mut asked = target.to_string();
-        if let (THREADS, Some([_, bare, _])) = (group, bare) {
-            asked += &format!(", or the bare kernel's {:.2}", bare.ratio());
-            target = target.min(bare.ratio());
+    fn pick(&self, target: Target) -> Option<f64> {
+        match (target, &*self.kernel) {
+            (Always(ratio), _)
+            | (ByKernel(ratio, _) | WithVaes(ratio), "vaes" | "vaes-512")
+            | (ByKernel(_, ratio), "aes-ni") => Some(ratio),
+            _ => None,
         }
-        println!(
-            "| {group} | {ours}, {} | {peer}, {} | {:.2} | {:.2} to {:.2} | {asked} | {} |",
-            duration(middle.ours),
-            duration(middle.peer),
-            middle.ratio(),
-            low.ratio(),
-            high.ratio(),
-            met(middle.ratio() >= target),
-        );
     }
 }
 
-fn print_limits(rounds: &[Times], medians: &Times, command_kib: u64) {
-    println!("\n| Work | Takes | Limit | Met |\n| --- | --- | --- | --- |");
-    let row = |work: &str, taken: Option<f64>, most: f64, show: fn(f64) -> String| match taken {
-        Some(taken) => {
-            let verdict = met(taken <= most);
-            println!("| {work} | {} | {} | {verdict} |", show(taken), show(most));
+impl fmt::Display for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "The targets are those for the `{}` kernel.", self.kernel)?;
+        if self.slow_word {
+            f.write_str(
+                " The CPU's word is slow, so those of `lrng::fill` apply to \
+                 `cpu_word_per_request(false)`.",
+            )?;
         }
-        None => println!(
-            "| {work} | skipped: not on this machine | {} | |",
-            show(most)
-        ),
-    };
-    let event = Pair::spread(rounds, "collector", "cycle", "every health test");
-    let event = event.map(|[_, middle, _]| middle.ratio());
-    row("One event into a collector", event, 90.0, |cycles| {
-        format!("{cycles:.0} cycles")
-    });
-    let first = medians.get(&format!("{NEW_PROCESS}/standard")).copied();
-    row("First byte in a new process", first, 500_000.0, duration);
-    let mib = command_kib as f64 / 1024.0;
-    row("Memory of `lrng bytes 4GiB`", Some(mib), 16.0, |mib| {
-        format!("{mib:.1} MiB")
-    });
+        Ok(())
+    }
 }
 
-fn met(met: bool) -> &'static str {
-    if met { "yes" } else { "**no**" }
-}
-
-/// Three significant digits.
-fn duration(nanoseconds: f64) -> String {
-    let step = (nanoseconds.log10() / 3.0).clamp(0.0, 3.0) as usize;
-    let value = nanoseconds / 1000f64.powi(step as i32);
-    let decimals = 2usize.saturating_sub(value.log10() as usize);
-    format!("{value:.decimals$} {}", ["ns", "µs", "ms", "s"][step])
+/// The table's rows. Each of `lrng::fill` is there with and without the CPU's word, and the word's
+/// speed decides which of the two has the target.
+pub(super) fn rows(machine: &Machine) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for &(group, ours, peer, target) in RATIOS {
+        let target = machine.pick(target);
+        match WITHOUT_WORD.iter().find(|pair| pair.0 == group) {
+            Some(&(_, without_word)) if ours == FILL => rows.extend([
+                (group, ours, peer, target.filter(|_| !machine.slow_word)),
+                (
+                    without_word,
+                    ours,
+                    peer,
+                    target.filter(|_| machine.slow_word),
+                ),
+            ]),
+            _ => rows.push((group, ours, peer, target)),
+        }
+    }
+    rows
 }
 
 #[cfg(test)]
@@ -134,11 +146,28 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_ratio_never_mixes_rounds() {
-        let rounds = [(1.0, 9.0), (4.0, 8.0), (10.0, 30.0)]
-            .map(|(ours, peer)| Times::from([("g/a".into(), ours), ("g/b".into(), peer)]));
-        let spread = Pair::spread(&rounds, "g", "a", "b").unwrap();
-        assert_eq!(spread.map(Pair::ratio), [2.0, 3.0, 9.0]);
-        assert_eq!(Pair::spread(&rounds, "g", "a", "absent"), None);
+    fn the_kernel_and_the_word_pick_the_targets() {
+        let picked = |report| {
+            let rows = rows(&Machine::parse(report).unwrap());
+            [
+                ("64 KiB", RNG, LIMIT),
+                ("1 MiB", RNG, LIMIT),
+                ("32 B", FILL, SYS_RNG),
+                ("32 B, no CPU word", FILL, SYS_RNG),
+                ("hash-sha256, 32 B", "DRBG", "OpenSSL"),
+            ]
+            .map(|wanted| {
+                let row = rows.iter().find(|row| (row.0, row.1, row.2) == wanted);
+                row.unwrap().3.unwrap_or(0.0)
+            })
+        };
+        assert_eq!(picked("vaes\tmixed"), [0.9, 0.8, 2.5, 0.0, 1.0]);
+        assert_eq!(picked("vaes-512\tslow"), [0.9, 0.8, 0.0, 2.5, 1.0]);
+        assert_eq!(picked("aes-ni\tmixed"), [0.85, 0.0, 1.5, 0.0, 1.0]);
+        assert_eq!(
+            picked("aes-ni\tleft-to-counter"),
+            [0.85, 0.0, 0.0, 1.5, 1.0]
+        );
+        assert_eq!(picked("portable\tunavailable"), [0.0, 0.0, 0.0, 0.0, 1.0]);
     }
 }

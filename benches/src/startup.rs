@@ -1,59 +1,67 @@
 //! The time to a first byte, in a new process and in a forked child.
 //!
-//! This program starts itself again for each measurement. The child times the call alone, without
+//! The program starts itself again for each measurement. The child times the call alone, without
 //! the `exec` or `fork`, and prints the nanoseconds.
 
 use std::hint::black_box;
-use std::process::Command;
+use std::process::{self, Command};
 use std::time::{Duration, Instant};
 use std::{env, io};
 
-use criterion::SamplingMode;
-use lrng::{Config, Profile};
+use lrng::{AesKernel, Profile};
 use rand::Rng;
+
+use crate::{Group, Pace, kernel_named};
 
 const CHILD: &str = "--first-byte";
 const NEW_PROCESS: &str = "first byte, new process";
 const FORKED: &str = "first byte, forked child";
 const PROFILES: [&str; 3] = ["standard", "independent", "sp800-90c"];
 
-fn main() {
-    if let [_, flag, place, name] = &env::args().collect::<Vec<_>>()[..]
+/// Makes one measurement and exits, if this process was started for that. A program that runs
+/// [`groups`] calls this first.
+pub fn serve_parent() {
+    if let [_, flag, place, name, kernel] = &env::args().collect::<Vec<_>>()[..]
         && flag == CHILD
     {
+        let kernel = kernel_named(kernel);
         if place == FORKED {
-            first_byte(name);
+            first_byte(name, kernel);
             go_on_in_child();
-            return time(|| _ = black_box(lrng::rng().next_u32()));
+            time(|| _ = black_box(lrng::rng().next_u32()));
+        } else {
+            time(|| first_byte(name, kernel));
         }
-        return time(|| first_byte(name));
-    }
-
-    let mut criterion = lrng_benches::settings();
-    let peers = ["rand::rng"]
-        .into_iter()
-        .chain(cfg!(feature = "c-peers").then_some("aws-lc-rs"));
-    let new_process: Vec<_> = PROFILES.into_iter().chain(peers).collect();
-    let forked = if cfg!(unix) { &PROFILES[..] } else { &[] };
-    for (place, names) in [(NEW_PROCESS, &new_process[..]), (FORKED, forked)] {
-        let mut group = criterion.benchmark_group(place);
-        group.sampling_mode(SamplingMode::Flat).sample_size(10);
-        // Criterion plans by the reported time, which leaves out starting the process.
-        group
-            .warm_up_time(Duration::from_millis(10))
-            .measurement_time(Duration::from_millis(500));
-        for name in names {
-            group.bench_function(*name, |bencher| {
-                bencher
-                    .iter_custom(|iterations| (0..iterations).map(|_| measure(place, name)).sum());
-            });
-        }
+        process::exit(0);
     }
 }
 
-fn measure(place: &str, name: &str) -> Duration {
+/// Each profile's first byte, on the `forced` AES kernel if there is one.
+#[must_use]
+pub fn groups(forced: Option<AesKernel>) -> Vec<Group> {
+    let peers = ["rand::rng"]
+        .into_iter()
+        .chain(cfg!(feature = "c-peers").then_some("aws-lc-rs"));
+    let new_process = PROFILES.into_iter().chain(peers).collect();
+    let forked = if cfg!(unix) { &PROFILES[..] } else { &[] };
+    let group = |(place, names): (&'static str, Vec<&'static str>)| {
+        let mut group = Group::new(place, 0);
+        group.pace = Pace::Processes;
+        for name in names {
+            group.add_timed(name, move |_, iterations| {
+                (0..iterations).map(|_| measure(place, name, forced)).sum()
+            });
+        }
+        group
+    };
+    [(NEW_PROCESS, new_process), (FORKED, forked.to_vec())]
+        .map(group)
+        .into()
+}
+
+fn measure(place: &str, name: &str, forced: Option<AesKernel>) -> Duration {
     let child = Command::new(env::current_exe().unwrap())
-        .args([CHILD, place, name])
+        .args([CHILD, place, name, forced.map_or("", AesKernel::name)])
         .output()
         .unwrap();
     let printed = io::read_to_string(&child.stdout[..]).unwrap();
@@ -74,14 +82,15 @@ fn time(work: impl FnOnce()) {
     println!("{}", spent.as_nanos());
 }
 
-fn first_byte(name: &str) {
+fn first_byte(name: &str, forced: Option<AesKernel>) {
     black_box(match name {
         "rand::rng" => rand::rng().next_u32(),
         #[cfg(feature = "c-peers")]
         "aws-lc-rs" => aws_lc_rs::rand::fill(&mut [0]).map(|()| 0).unwrap(),
-        "standard" => lrng::rng().next_u32(),
+        "standard" if forced.is_none() => lrng::rng().next_u32(),
         profile => {
-            lrng::init(Config::new().profile(Profile::from_name(profile).unwrap())).unwrap();
+            let profile = Profile::from_name(profile).unwrap();
+            lrng::init(crate::config(forced).profile(profile)).unwrap();
             lrng::rng().next_u32()
         }
     });
