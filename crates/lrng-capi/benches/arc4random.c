@@ -107,7 +107,7 @@ static void compare_preloaded(void)
         fprintf(stderr, "%s\n", dlerror());
         exit(1);
     }
-    static const size_t lens[] = {4, 32, 128, 129, 256, 4096, BULK};
+    static const size_t lens[] = {4, 32, 192, 193, 256, 4096, BULK};
     for (size_t i = 0; i < sizeof lens / sizeof *lens; i++) {
         char name[40];
         len = lens[i];

@@ -20,10 +20,10 @@ const PAGE: usize = 4096;
 /// The most that the kernel gives in one call.
 const MAX_GETRANDOM: usize = i32::MAX as usize & !(PAGE - 1);
 const MAX_GETENTROPY: usize = 256;
-/// The longest request for [`fill_short`]. Beyond it the kernel's cipher costs so much that
-/// [`fill_long`] is as quick, even with the second system call that it makes where the kernel has
-/// no vDSO. `cargo xtask capi --bench` times both sides of this length.
-const SHORT: usize = 128;
+/// The longest request for [`fill_short`]. Where the kernel has no vDSO, [`fill_long`] makes a
+/// second system call, and misses its speed target up to this length. `cargo xtask capi --bench`
+/// times both sides of it.
+const SHORT: usize = 192;
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn getrandom(start: *mut u8, len: usize, flags: c_uint) -> isize {

@@ -262,7 +262,7 @@ static void while_lrng_works_no_byte_is_the_kernels_alone(void)
 static void a_short_request_makes_one_system_call(void)
 {
     CHECK(getrandom(watched, 1, GRND_INSECURE) == 1);
-    for (size_t len = 1; len <= 128; len++) {
+    for (size_t len = 1; len <= 192; len++) {
         kernel_calls = 0;
         by_getrandom(watched, len);
         by_getentropy(watched, len);
