@@ -235,7 +235,7 @@ macro_rules! later_batches {
             mov!("movdqa [{spare} + 16], xmm1"),
             "add {out}, {bytes} * {head}",
             "mov {free:e}, 16",
-            ".p2align 4",
+            ".p2align 6",
             "2:",
             counters!("0", "{batch}"),
             encrypt!("0", "{batch}"),

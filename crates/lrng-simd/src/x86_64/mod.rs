@@ -138,7 +138,8 @@ impl Schedule {
     }
 
     /// Returns `false`, and does nothing, if no one block of assembly takes the request.
-    #[inline(always)]
+    /// Those blocks are over 10 KiB together, too much for each caller to have a copy.
+    #[inline(never)]
     fn generate_at_once(
         &mut self,
         cpu: Cpu,
