@@ -18,7 +18,7 @@ use super::module::{self, Variant};
 const INIT: &str = include_str!("init.sh");
 
 /// The packages whose programs and libraries go to `/bin`.
-const PACKAGES: [&str; 3] = ["lrng-cli", "lrng-guest", "lrng-preload"];
+const PACKAGES: [&str; 4] = ["lrng-cli", "lrng-guest", "lrng-openssl", "lrng-preload"];
 
 /// What the lockdep kernel has built in and Debian's has as modules, in the order of loading.
 const DRIVERS: [&str; 8] = [

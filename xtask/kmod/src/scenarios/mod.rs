@@ -45,6 +45,7 @@ mod residue;
 mod seeding;
 mod snapshots;
 mod stress;
+mod tls;
 
 scenarios! {
     seeding [],
@@ -58,6 +59,7 @@ scenarios! {
     stress [],
     livepatch [],
     snapshots [],
+    tls [("openssl", "openssl")],
     disks [],
     virtio [],
     feed [],
