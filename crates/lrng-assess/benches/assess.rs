@@ -2,8 +2,11 @@
 //!
 //! ```text
 //! cargo bench -p lrng-assess                    a million uniform bytes, then ten million
+//! cargo bench -p lrng-assess -- half-stuck      the same, with the second half all one value
 //! cargo bench -p lrng-assess -- --file PATH     a file, by its path from the workspace root
 //! ```
+//!
+//! With `--iid` after those, it measures the IID track.
 //!
 //! As with criterion, a word selects the cases whose names contain it; other options are ignored.
 //! The peak is that of the whole process, so the cases run from small to large.
@@ -12,9 +15,12 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
 
-const UNIFORM: [(&str, usize); 2] = [
-    ("assess/uniform/1M", 1_000_000),
-    ("assess/uniform/10M", 10_000_000),
+/// A name, the number of samples, and how many of them are noise.
+const CASES: [(&str, usize, usize); 4] = [
+    ("assess/uniform/1M", 1_000_000, 1_000_000),
+    ("assess/uniform/10M", 10_000_000, 10_000_000),
+    ("assess/half-stuck/1M", 1_000_000, 500_000),
+    ("assess/half-stuck/10M", 10_000_000, 5_000_000),
 ];
 
 #[derive(Clone, Copy)]
@@ -40,9 +46,13 @@ fn usage() -> Result<Usage, String> {
     Err("this benchmark reads CPU time and peak memory only on Linux".into())
 }
 
-fn measure(name: &str, samples: &[u8]) -> Result<Usage, String> {
+fn measure(name: &str, samples: &[u8], iid: bool) -> Result<Usage, String> {
     let (before, start) = (usage()?, Instant::now());
-    let result = lrng_assess::assess(samples, None).map_err(|error| format!("{name}: {error}"))?;
+    let result = match iid {
+        true => lrng_assess::assess_iid(samples, None, |_| {}).map(|it| it.estimate),
+        false => lrng_assess::assess(samples, None),
+    };
+    let result = result.map_err(|error| format!("{name}: {error}"))?;
     let mut used = usage()?;
     used.cpu_seconds -= before.cpu_seconds;
     println!(
@@ -57,9 +67,10 @@ fn measure(name: &str, samples: &[u8]) -> Result<Usage, String> {
 
 /// The arguments that are neither an option nor, like the 10 in `--sample-size 10`, its value.
 fn filter_words(args: &[String]) -> Vec<&str> {
-    const SWITCHES: [&str; 7] = [
+    const SWITCHES: [&str; 8] = [
         "--bench",
         "--exact",
+        "--iid",
         "--list",
         "--noplot",
         "--quick",
@@ -86,7 +97,7 @@ fn run(args: &[String]) -> Result<(), String> {
             .join("../..")
             .join(name);
         let samples = std::fs::read(path).map_err(|error| format!("{name}: {error}"))?;
-        return measure(name, &samples).map(drop);
+        return measure(name, &samples, has("--iid")).map(drop);
     }
     // `cargo test --all-targets` runs this too, unoptimised and without the flag.
     if !has("--bench") || has("--test") {
@@ -94,10 +105,13 @@ fn run(args: &[String]) -> Result<(), String> {
         return Ok(());
     }
 
-    let words = filter_words(args);
+    let mut words = filter_words(args);
+    if words.is_empty() {
+        words.push("uniform");
+    }
     let mut results = Vec::new();
-    for (name, len) in UNIFORM {
-        if !words.is_empty() && !words.iter().any(|word| name.contains(word)) {
+    for (name, len, noise) in CASES {
+        if !words.iter().any(|word| name.contains(word)) {
             continue;
         }
         if has("--list") {
@@ -105,10 +119,10 @@ fn run(args: &[String]) -> Result<(), String> {
             continue;
         }
         let mut samples = vec![0; len];
-        fastrand::Rng::with_seed(1).fill(&mut samples);
-        results.push(measure(name, &samples)?);
+        fastrand::Rng::with_seed(1).fill(&mut samples[..noise]);
+        results.push((len, measure(name, &samples, has("--iid"))?));
     }
-    if let [small, large] = results[..] {
+    if let [(1_000_000, small), (10_000_000, large)] = results[..] {
         println!(
             "ten times the samples: {:.1} times the CPU time, {:.1} times the memory",
             large.cpu_seconds / small.cpu_seconds,

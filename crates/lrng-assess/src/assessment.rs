@@ -1,6 +1,7 @@
 //! The initial entropy estimate of SP 800-90B 3.1.3: the least of all the estimators' results.
 
-use crate::input::Samples;
+use crate::input::{Samples, Sequence};
+use crate::schedule::Findings;
 use crate::{Error, Estimate, Form, Progress, Skipped, Warning, schedule};
 
 /// What the estimators found in a sequence of samples.
@@ -79,17 +80,27 @@ pub fn assess_with_progress(
     mut progress: impl FnMut(Progress),
 ) -> Result<Assessment, Error> {
     let samples = Samples::check(samples, bits)?;
+    Ok(least_of(samples, |passes| {
+        schedule::run(passes, &mut progress)
+    }))
+}
+
+/// Gives the samples and their bitstring to `estimate`, and takes the least of its results.
+pub(crate) fn least_of(
+    samples: Samples<'_>,
+    estimate: impl FnOnce(&[(Form, &Sequence)]) -> Vec<Findings>,
+) -> Assessment {
     let literal = samples.literal();
     let bitstring = (!literal.is_binary()).then(|| samples.bitstring());
 
     let mut passes = vec![(Form::Literal, &literal)];
     passes.extend(bitstring.iter().map(|bits| (Form::Bitstring, bits)));
-    let findings = schedule::run(&passes, &mut progress);
+    let findings = estimate(&passes);
 
     let width = f64::from(samples.bits);
     let h_original = findings[0].least(width);
     let h_bitstring = findings.get(1).map(|found| found.least(1.0));
-    Ok(Assessment {
+    Assessment {
         assessed: h_bitstring.map_or(h_original, |h| h_original.min(width * h)),
         h_original,
         h_bitstring,
@@ -99,5 +110,5 @@ pub fn assess_with_progress(
         estimates: findings.iter().flat_map(|f| f.estimates.clone()).collect(),
         skipped: findings.iter().flat_map(|f| f.skipped.clone()).collect(),
         warnings: samples.warnings,
-    })
+    }
 }

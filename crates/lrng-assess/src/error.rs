@@ -51,6 +51,8 @@ pub enum Error {
         /// The samples' width.
         bits: u8,
     },
+    /// A parameter of a [`Conditioning`](crate::Conditioning) function is out of its range.
+    InvalidConditioning,
 }
 
 impl fmt::Display for Error {
@@ -91,6 +93,9 @@ impl fmt::Display for Error {
                 f,
                 "the initial entropy estimate of {bits}-bit samples must be from 0 to {bits}, \
                  not {h_initial}"
+            ),
+            Self::InvalidConditioning => f.write_str(
+                "n_in, n_out and nw must be at least 1, h_in from 0 to n_in, and h' from 0 to 1",
             ),
         }
     }

@@ -1,5 +1,6 @@
 //! Measures the min-entropy of raw noise as NIST SP 800-90B does: the ten estimators of
-//! section 6.3, for sources that are not assumed to be IID, and the restart test of section 3.1.4
+//! section 6.3, the IID tests of section 5, the restart test of section 3.1.4 and the output entropy
+//! of a conditioning function of section 3.1.5
 //! (Turan, Barker, Kelsey, McKay, Baish and Boyle, *Recommendation for the Entropy Sources Used
 //! for Random Bit Generation*, 2018).
 //!
@@ -28,7 +29,7 @@
 //! # Cost
 //!
 //! The estimators run in parallel on the available cores. Memory grows with the number of bits in
-//! the input: about 6 bytes for each, and up to about 30 when the data is mostly one long repeat.
+//! the input: about 6 bytes for each, and at most 8 whatever the data.
 //! No input takes more than O(n log n) time. `cargo bench -p lrng-assess` measures both.
 //!
 //! # Agreement with NIST's tool
@@ -41,13 +42,17 @@
 //!   estimator.
 //! - The restart test computes its cutoff, which the tool simulates: see [`Restart::cutoff`]. It
 //!   also judges a claim above log₂ of the number of distinct values, which the tool refuses.
+//! - The IID tests use the same shuffles in every run, and stop early once one test has failed. A
+//!   chi-square test without a degree of freedom, which the tool passes, does not pass: see [`Iid`].
 
 #![forbid(unsafe_code)]
 
 mod assessment;
+mod conditioning;
 mod error;
 mod estimate;
 mod estimators;
+mod iid;
 mod input;
 mod predictors;
 mod restart;
@@ -57,11 +62,13 @@ mod stats;
 mod testing;
 
 pub use assessment::{Assessment, assess, assess_with_progress};
+pub use conditioning::Conditioning;
 pub use error::{Error, Warning};
 pub use estimate::{Estimate, Estimator, Form, SkipReason, Skipped};
+pub use iid::{Iid, IidEvidence, IidTest, assess_iid};
 pub use input::{MAX_SAMPLES, MIN_SAMPLES, RECOMMENDED_SAMPLES};
 pub use restart::{
-    RESTARTS, Restart, RestartOutcome, SAMPLES_PER_RESTART, restart_test,
-    restart_test_with_progress,
+    RESTARTS, Restart, RestartOptions, RestartOutcome, SAMPLES_PER_RESTART, restart_test,
+    restart_test_with_options, restart_test_with_progress,
 };
 pub use schedule::Progress;

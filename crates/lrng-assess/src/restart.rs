@@ -5,7 +5,7 @@
 
 use crate::input::{Samples, Sequence};
 use crate::stats::top_count;
-use crate::{Error, Form, Progress, Warning, schedule};
+use crate::{Error, Form, IidTest, Progress, Warning, iid, schedule};
 
 /// The rows of the restart matrix.
 pub const RESTARTS: usize = 1000;
@@ -33,6 +33,29 @@ pub struct Restart {
     pub bits_per_sample: u8,
     /// Doubts about the input.
     pub warnings: Vec<Warning>,
+    /// With [`RestartOptions::iid`], the IID tests of the rows and then of the columns, unless the
+    /// sanity check failed. If any did not pass, the estimates are those of the non-IID track.
+    pub iid_tests: Option<[Vec<IidTest>; 2]>,
+}
+
+/// Departures from the plain restart test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RestartOptions {
+    /// The samples in each row, up to [`SAMPLES_PER_RESTART`], which is the default. Shorter rows
+    /// can refute an estimate, but the standard does not accept a pass on them.
+    pub row_len: usize,
+    /// Whether to test the rows and the columns for IID, and to use the IID estimate if both pass.
+    pub iid: bool,
+}
+
+impl Default for RestartOptions {
+    fn default() -> Self {
+        Self {
+            row_len: SAMPLES_PER_RESTART,
+            iid: false,
+        }
+    }
 }
 
 /// The verdict of the restart test. Entropies are in bits per sample.
@@ -95,9 +118,33 @@ pub fn restart_test_with_progress(
     samples: &[u8],
     bits: Option<u8>,
     h_initial: f64,
+    progress: impl FnMut(Progress),
+) -> Result<Restart, Error> {
+    restart_test_with_options(
+        samples,
+        bits,
+        h_initial,
+        RestartOptions::default(),
+        progress,
+    )
+}
+
+/// [`restart_test_with_progress`] on shorter rows, or on the IID track. There, `progress` starts
+/// over for each stage of the work.
+///
+/// # Errors
+///
+/// As for [`restart_test`].
+pub fn restart_test_with_options(
+    samples: &[u8],
+    bits: Option<u8>,
+    h_initial: f64,
+    options: RestartOptions,
     mut progress: impl FnMut(Progress),
 ) -> Result<Restart, Error> {
-    if !samples.is_empty() && samples.len() != RESTARTS * SAMPLES_PER_RESTART {
+    let row_len = options.row_len.min(SAMPLES_PER_RESTART);
+    let values = samples;
+    if !samples.is_empty() && samples.len() != RESTARTS * row_len {
         return Err(Error::RestartSize {
             samples: samples.len(),
         });
@@ -111,17 +158,25 @@ pub fn restart_test_with_progress(
     let h_initial = h_initial.abs();
 
     let rows = samples.literal();
-    let columns = transposed(&rows);
-    let row_lines = rows.symbols.chunks(SAMPLES_PER_RESTART);
+    let by_column = transposed(values, row_len);
+    let columns = Sequence::renumbered(&by_column);
+    let row_lines = rows.symbols.chunks(row_len);
     let lines = row_lines.chain(columns.symbols.chunks(RESTARTS));
     let max_count = lines.map(top_count).fold(0, usize::max);
     let cutoff = sanity_cutoff(h_initial);
 
+    let mut iid_tests = None;
     let outcome = if max_count > cutoff {
         RestartOutcome::SanityFailed
     } else {
         let passes = [(Form::Literal, &rows), (Form::Literal, &columns)];
-        let findings = schedule::run(&passes, &mut progress);
+        if options.iid {
+            iid_tests = Some([values, &by_column].map(|it| iid::run_tests(it, &mut progress)));
+        }
+        let findings = match &iid_tests {
+            Some(both) if both.iter().all(|it| iid::all_passed(it)) => schedule::run_iid(&passes),
+            _ => schedule::run(&passes, &mut progress),
+        };
         let [h_rows, h_columns] = [0, 1].map(|pass| findings[pass].least(f64::from(bits)));
         let least = h_rows.min(h_columns);
         if least < h_initial / 2.0 || findings.iter().any(|found| !found.skipped.is_empty()) {
@@ -140,15 +195,13 @@ pub fn restart_test_with_progress(
         cutoff,
         bits_per_sample: bits,
         warnings: samples.warnings,
+        iid_tests,
     })
 }
 
-fn transposed(rows: &Sequence) -> Sequence {
-    let column = |first: usize| rows.symbols[first..].iter().step_by(SAMPLES_PER_RESTART);
-    Sequence {
-        symbols: (0..SAMPLES_PER_RESTART).flat_map(column).copied().collect(),
-        alphabet: rows.alphabet,
-    }
+fn transposed(rows: &[u8], row_len: usize) -> Vec<u8> {
+    let column = |first: usize| rows[first..].iter().step_by(row_len);
+    (0..row_len).flat_map(column).copied().collect()
 }
 
 /// The least count that an honest source exceeds somewhere in the matrix at most 1% of the time.

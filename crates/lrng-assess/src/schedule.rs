@@ -44,13 +44,10 @@ type Job = fn(&Sequence) -> Vec<(Estimator, Outcome)>;
 /// Slowest first.
 const JOBS: [Job; 6] = [
     |s| {
-        let repeats = Repeats::count(s);
+        let repeats = Repeats::count(s, t_tuple::CUTOFF);
         vec![
-            (
-                Estimator::TTuple,
-                t_tuple::estimate(&repeats, t_tuple::CUTOFF),
-            ),
-            (Estimator::Lrs, lrs::estimate(&repeats, t_tuple::CUTOFF)),
+            (Estimator::TTuple, t_tuple::estimate(&repeats)),
+            (Estimator::Lrs, lrs::estimate(&repeats)),
         ]
     },
     |s| vec![(Estimator::MultiMmc, Ok(multi_mmc::estimate(s)))],
@@ -65,6 +62,19 @@ const BINARY_JOBS: [Job; 3] = [
     |s| vec![(Estimator::Collision, Ok(collision::estimate(&s.symbols)))],
     |s| vec![(Estimator::Markov, Ok(markov::estimate(&s.symbols)))],
 ];
+
+/// Runs the one estimator of the IID track, SP 800-90B 6.1, on each sequence.
+pub(crate) fn run_iid(passes: &[(Form, &Sequence)]) -> Vec<Findings> {
+    let find = |&(form, sequence): &(Form, &Sequence)| Findings {
+        estimates: vec![Estimate {
+            estimator: Estimator::Mcv,
+            form,
+            min_entropy: mcv::estimate(&sequence.symbols),
+        }],
+        skipped: Vec::new(),
+    };
+    passes.iter().map(find).collect()
+}
 
 /// Runs every estimator that applies on each sequence, and returns the findings in their order.
 pub(crate) fn run(

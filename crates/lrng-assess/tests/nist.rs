@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use lrng_assess::{RestartOutcome, assess, restart_test};
+use lrng_assess::{Conditioning, IidEvidence, RestartOutcome, assess, assess_iid, restart_test};
 
 const TOLERANCE: f64 = 1e-9;
 
@@ -101,5 +101,82 @@ fn every_restart_result_matches() {
             assert_close(h_rows, &h_r, &what);
             assert_close(h_columns, &h_c, &what);
         }
+    }
+}
+
+/// The tool's name for each permutation test, in order.
+fn permutation_names() -> Vec<String> {
+    let plain = "excursion numDirectionalRuns lenDirectionalRuns numIncreasesDecreases \
+        numRunsMedian lenRunsMedian avgCollision maxCollision";
+    let lagged = |name| [1, 2, 8, 16, 32].map(|lag| format!("{name}({lag})"));
+    let mut names = Vec::from_iter(plain.split(' ').map(String::from));
+    names.extend(["periodicity", "covariance"].into_iter().flat_map(lagged));
+    names.push("compression".into());
+    names
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn every_iid_statistic_matches() {
+    let mut files = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for [file, _, quantity, value] in rows("iid.tsv") {
+        files.entry(file).or_default().insert(quantity, value);
+    }
+    assert_eq!(files.len(), 6);
+    for (file, expected) in files {
+        let found = assess_iid(&read(&file), None, |_| {}).unwrap();
+        let check = |quantity: &str, got: f64| {
+            let expected: f64 = expected[quantity].parse().unwrap();
+            let is_close = (got - expected).abs() <= TOLERANCE * expected.abs();
+            assert!(is_close, "{file} {quantity}: {got}, not {expected}");
+        };
+        check("H_original", found.estimate.h_original);
+        check("Assessed min entropy", found.estimate.assessed);
+        let mut permutations = permutation_names().into_iter();
+        let mut chi_squares = ["independence", "goodness of fit"].into_iter();
+        for test in &found.tests {
+            match test.evidence {
+                IidEvidence::ChiSquare { freedom, p_value } => {
+                    let name = format!("Chi square {}", chi_squares.next().unwrap());
+                    check(&format!("{name}: T"), test.statistic);
+                    check(&format!("{name}: df"), freedom as f64);
+                    check(&format!("{name}: P-value"), p_value);
+                }
+                IidEvidence::Repeat {
+                    p_collision,
+                    p_value,
+                } => {
+                    check("LRS: W", test.statistic);
+                    check("LRS: P_col", p_collision);
+                    check("LRS: Pr(X >= 1)", p_value);
+                }
+                IidEvidence::Shuffles { .. } => {
+                    check(&permutations.next().unwrap(), test.statistic);
+                }
+            }
+        }
+        assert_eq!(permutations.next(), None);
+        // This file's periodicity lies at the cutoff, where the verdict depends on the shuffles.
+        if file != "rand4_short.bin" {
+            let passed = !expected.values().any(|it| it == "Failed");
+            assert_eq!(found.passed(), passed, "{file}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn every_conditioning_result_matches() {
+    let rows = rows("conditioning.tsv");
+    assert_eq!(rows.len(), 11);
+    for [vetted, n_in, n_out, nw, h_in, h_prime, h_out] in rows {
+        let function = Conditioning {
+            n_in: n_in.parse().unwrap(),
+            n_out: n_out.parse().unwrap(),
+            nw: nw.parse().unwrap(),
+            h_prime: (vetted == "no").then(|| h_prime.parse().unwrap()),
+        };
+        let got = function.output_entropy(h_in.parse().unwrap()).unwrap();
+        assert_close(got, &h_out, &format!("{function:?}"));
     }
 }

@@ -8,5 +8,5 @@ pub(crate) mod lrs;
 pub(crate) mod markov;
 pub(crate) mod mcv;
 pub(crate) mod repeats;
-mod suffixes;
+pub(crate) mod suffixes;
 pub(crate) mod t_tuple;

@@ -15,7 +15,7 @@ const SPACING: usize = 32;
 const BATCH: usize = 1024;
 
 /// For each suffix in sorted order, the symbols that it shares with the next; for the last, 0.
-pub(super) fn shared_prefixes(sequence: &Sequence) -> Vec<u32> {
+pub(crate) fn shared_prefixes(sequence: &Sequence) -> Vec<u32> {
     let (_, sorted) = divsufsort::sort(&sequence.symbols).into_parts();
     // The order, and then the result, reuse the one large allocation.
     let mut sorted: Vec<u32> = sorted.into_iter().map(i32::cast_unsigned).collect();
