@@ -4,9 +4,10 @@ use anyhow::{Context, bail, ensure};
 use lrng_core::drng::{AesBackend, CtrDrbg, DrngError, HashDrbg, HmacDrbg};
 use lrng_simd::Aes256;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::{Reply, answer_each, sha, unhex};
+use super::response::{Answer, Budget};
+use super::{Reply, answer_each, json, sha, unhex};
 
 /// The longest request of SP 800-90A, in bits.
 const MAX_RETURNED_BITS: usize = 1 << 19;
@@ -31,14 +32,15 @@ impl Mechanism {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Group {
+struct Group<'a> {
     mode: String,
     der_func: Option<bool>,
     pred_resistance: bool,
     returned_bits_len: usize,
     /// Absent or 0 where the counter is the whole block.
     counter_field_len: Option<u64>,
-    tests: Vec<Value>,
+    #[serde(borrow)]
+    tests: &'a RawValue,
 }
 
 #[derive(Deserialize)]
@@ -49,7 +51,8 @@ struct Test<'a> {
     nonce: &'a str,
     #[serde(default)]
     perso_string: &'a str,
-    other_input: Vec<Step<'a>>,
+    #[serde(borrow)]
+    other_input: &'a RawValue,
 }
 
 #[derive(Deserialize)]
@@ -87,14 +90,15 @@ macro_rules! forward {
 
 forward!(CtrDrbg<Aes256>, HashDrbg, HmacDrbg);
 
-/// Answers a group, and takes the length of the answers from `room`.
+/// Answers a group.
 pub(super) fn reply(
     mechanism: Mechanism,
-    group: &Value,
-    room: &mut usize,
+    group: &RawValue,
+    budget: &Budget,
 ) -> anyhow::Result<Reply> {
-    let group = Group::deserialize(group)?;
+    let group: Group<'_> = json::parse(group)?;
     let (mode, bits) = (&group.mode, group.returned_bits_len);
+    let shown = json::quote(mode);
     let lacks = |what: String, only: &str| {
         Ok(Reply::Lacks(format!(
             "{what} is not supported, only {only}"
@@ -102,7 +106,7 @@ pub(super) fn reply(
     };
     let mut drbg: Box<dyn Drbg> = match (mechanism, sha::named(mode)) {
         (Mechanism::Ctr, _) if !mode.eq_ignore_ascii_case("AES-256") => {
-            return lacks(format!("mode {mode:?}"), "AES-256");
+            return lacks(format!("mode {shown}"), "AES-256");
         }
         (Mechanism::Ctr, _) => match (group.counter_field_len, group.der_func) {
             (Some(len), _) if len != 0 && len != 128 => {
@@ -114,7 +118,7 @@ pub(super) fn reply(
         },
         (Mechanism::Hash, Some(hash)) => Box::new(HashDrbg::new(hash)),
         (Mechanism::Hmac, Some(hash)) => Box::new(HmacDrbg::new(hash)),
-        (_, None) => return lacks(format!("mode {mode:?}"), "SHA2-256 and SHA2-512"),
+        (_, None) => return lacks(format!("mode {shown}"), "SHA2-256 and SHA2-512"),
     };
     if bits % 8 != 0 || bits > MAX_RETURNED_BITS {
         return lacks(
@@ -122,15 +126,18 @@ pub(super) fn reply(
             "whole bytes up to 2^19 bits",
         );
     }
-    answer_each(&group.tests, "returnedBits", |test: Test<'_>| {
-        let left = room.checked_sub((bits / 8).saturating_mul(test.other_input.len()));
-        *room = left.context("the prompt asks for over the limit of 64 MiB of output")?;
-        answer(drbg.as_mut(), &group, &test)
+    answer_each(group.tests, budget, |test: Test<'_>| {
+        answer(drbg.as_mut(), &group, &test, budget).map(Answer::ReturnedBits)
     })
 }
 
 /// The output of the last request.
-fn answer(drbg: &mut dyn Drbg, group: &Group, test: &Test<'_>) -> anyhow::Result<Vec<u8>> {
+fn answer(
+    drbg: &mut dyn Drbg,
+    group: &Group<'_>,
+    test: &Test<'_>,
+    budget: &Budget,
+) -> anyhow::Result<Vec<u8>> {
     let entropy = unhex("entropyInput", test.entropy_input)?;
     let nonce = unhex("nonce", test.nonce)?;
     let perso = unhex("persoString", test.perso_string)?;
@@ -141,7 +148,9 @@ fn answer(drbg: &mut dyn Drbg, group: &Group, test: &Test<'_>) -> anyhow::Result
         })?;
 
     let mut returned = None;
-    for step in &test.other_input {
+    json::for_each("otherInput", test.other_input, |_, step| {
+        let step: Step<'_> = json::parse(step)?;
+        budget.keep(group.returned_bits_len / 8)?;
         let entropy = unhex("entropyInput", step.entropy_input)?;
         let additional = unhex("additionalInput", step.additional_input)?;
         let lengths = || {
@@ -150,12 +159,12 @@ fn answer(drbg: &mut dyn Drbg, group: &Group, test: &Test<'_>) -> anyhow::Result
         };
         let purpose = step.intended_use;
         if purpose.eq_ignore_ascii_case("reSeed") {
-            drbg.reseed(&entropy, &additional).with_context(lengths)?;
-            continue;
+            return drbg.reseed(&entropy, &additional).with_context(lengths);
         }
         ensure!(
             purpose.eq_ignore_ascii_case("generate"),
-            "intendedUse is {purpose:?}, not reSeed or generate"
+            "intendedUse is {}, not reSeed or generate",
+            json::quote(purpose)
         );
         let out = returned.insert(vec![0; group.returned_bits_len / 8]);
         let result = match group.pred_resistance {
@@ -163,7 +172,7 @@ fn answer(drbg: &mut dyn Drbg, group: &Group, test: &Test<'_>) -> anyhow::Result
             true => (drbg.reseed(&entropy, &additional)).and_then(|()| drbg.generate(out, &[])),
             false => drbg.generate(out, &additional),
         };
-        result.with_context(lengths)?;
-    }
+        result.with_context(lengths)
+    })?;
     returned.context("otherInput has no generate step")
 }

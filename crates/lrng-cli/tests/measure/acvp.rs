@@ -134,3 +134,98 @@ fn a_small_prompt_cannot_ask_for_endless_output() {
     group["tests"][0]["otherInput"] = vec![json!({"intendedUse": "generate"}); 1025].into();
     desk(&prompt("ctrDRBG", &[group])).refuses("acvp p", "64 MiB of output");
 }
+
+#[test]
+fn acvptools_files_keep_their_header_and_a_response_for_each_set() {
+    let header = json!({"url": "/acvp/v1/testSessions/1", "vectorSetUrls": ["a", "b", "c"]});
+    let sets = ["SHA2-256", "SHA3-256", "SHA2-512"].map(|name| prompt(name, &[hashes()]));
+    let run = desk(&json!([header, sets[0], sets[1], sets[2]])).expect("acvp p", 1);
+    assert!(run.err.contains("algorithm \"SHA3-256\""), "{run:?}");
+    let alone = |set| desk(set).expect("acvp p", 0).json();
+    let (first, last) = (alone(&sets[0]), alone(&sets[2]));
+    assert_eq!(
+        run.json(),
+        json!([header, first, prompt("SHA3-256", &[]), last])
+    );
+    assert_eq!(alone(&json!([sets[0], sets[2]])), json!([first, last]));
+    desk(&json!([header])).refuses("acvp p", "no vector set");
+}
+
+fn large(bits: u64) -> Value {
+    let message = json!({"content": "616263", "contentLength": 24, "fullLength": bits, "expansionTechnique": "repeating"});
+    json!({"tgId": 3, "testType": "LDT", "tests": [{"tcId": 3, "largeMsg": message}]})
+}
+
+/// The digests are from Python's hashlib, with the loops as the specification writes them.
+#[test]
+fn monte_carlo_and_large_data_tests_are_answered() {
+    for (algorithm, len, expected) in [
+        (
+            "SHA2-256",
+            32,
+            ["60F9616E362FCB4D", "891C52568F416712", "087FBA11874BF4FA"],
+        ),
+        (
+            "SHA2-512",
+            64,
+            ["9A2562502D925C6F", "763B2BE228C6A280", "A30BAC3DF2FEB760"],
+        ),
+    ] {
+        let chain = |version: &str, len: usize| {
+            let test = json!({"tcId": 1, "msg": "5a".repeat(len), "len": 8 * len});
+            json!({"tgId": 1, "testType": "MCT", "mctVersion": version, "tests": [test]})
+        };
+        let groups = [
+            chain("standard", len),
+            chain("alternate", 150),
+            large(8 * 2_500_001),
+        ];
+        let json = desk(&prompt(algorithm, &groups)).expect("acvp p", 0).json();
+        let test = |group: usize| &json["testGroups"][group]["tests"][0];
+        let last = |group| &test(group)["resultsArray"][99];
+        let digests = [last(0), last(1), test(2)].map(|it| &it["md"].as_str().unwrap()[..16]);
+        assert_eq!(digests, expected);
+        assert!(test(0)["resultsArray"][100].is_null());
+    }
+    desk(&prompt("SHA2-256", &[large(1 << 36), large(1 << 60)]))
+        .refuses("acvp p", "64 GiB of hashing");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_prompt_of_small_pieces_takes_little_memory() {
+    let set =
+        |groups: &str| format!(r#"{{"vsId":1,"algorithm":"SHA2-512","testGroups":[{groups}]}}"#);
+    let tests = r#"{"tcId":1,"msg":"","len":0},"#.repeat(300_000);
+    for (text, cause) in [
+        (
+            format!("[{}0]", r#"{"a":0},"#.repeat(1_000_000)),
+            "not an ACVP prompt",
+        ),
+        (
+            set(&format!(
+                r#"{{"tgId":1,"testType":"AFT","tests":[{tests}{{}}]}}"#
+            )),
+            "64 MiB of output",
+        ),
+        ("[".repeat(1_000_000), "levels deep"),
+        (
+            format!(r#"{{"vsId":"{}"}}"#, "\x7f".repeat(2_000_000)),
+            "a string is over",
+        ),
+    ] {
+        let desk = Desk::with("p", text);
+        let mut shell = std::process::Command::new("sh");
+        shell.args([
+            "-c",
+            "ulimit -d 262144; exec \"$0\" acvp p",
+            env!("CARGO_BIN_EXE_lrng"),
+        ]);
+        let output = shell.current_dir(&desk.0).output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(
+            String::from_utf8_lossy(&output.stderr).contains(cause),
+            "{output:?}"
+        );
+    }
+}
