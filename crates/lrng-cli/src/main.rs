@@ -8,7 +8,9 @@ mod acvp;
 mod assess;
 mod bytes;
 mod completions;
+mod conditioning;
 mod deltas;
+mod evidence;
 #[cfg(target_os = "linux")]
 mod feed;
 mod health;
@@ -31,6 +33,7 @@ mod serve;
 mod service;
 mod stamps;
 mod status;
+mod values;
 
 use std::io;
 use std::process::ExitCode;
@@ -66,6 +69,7 @@ enum Command {
     Monitor(monitor::Args),
     Record(record::Args),
     Assess(assess::Args),
+    Conditioning(conditioning::Args),
     Acvp(acvp::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -87,6 +91,7 @@ fn main() -> ExitCode {
         Command::Monitor(args) => monitor::run(args),
         Command::Record(args) => record::run(args),
         Command::Assess(args) => assess::run(args),
+        Command::Conditioning(args) => conditioning::run(args),
         Command::Acvp(args) => acvp::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Manual(args) => manual::run(args),

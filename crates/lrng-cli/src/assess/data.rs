@@ -1,21 +1,20 @@
-//! The samples to assess: a file's bytes, a file's time stamps, or a new recording.
+//! The samples to assess, from a file's values or from a new recording.
 
-use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, ensure};
-use encoding_rs_io::DecodeReaderBytes;
+use anyhow::{Context, anyhow, ensure};
 use lrng_assess::{MAX_SAMPLES, RESTARTS, SAMPLES_PER_RESTART};
+use serde_json::Value;
 
-use super::Args;
+use super::{Args, doubts, rows};
 use crate::deltas::{Deltas, Mask};
+use crate::evidence::{self, Conditions};
 use crate::input;
 use crate::record::jitter;
-use crate::stamps::Stamps;
+use crate::stamps::Counter;
+use crate::values::{Format, Kind, Values};
 
-/// How much of a file is searched for a byte that text does not have.
-const TEXT_PROBE_LEN: usize = 1 << 16;
-
+#[derive(Default)]
 pub(super) struct Data {
     pub(super) name: String,
     pub(super) samples: Vec<u8>,
@@ -23,20 +22,21 @@ pub(super) struct Data {
     pub(super) mask: Option<Mask>,
     /// What the samples were cut from, if they are times.
     pub(super) deltas: Option<Deltas>,
-    /// Whether they were recorded just now, on this machine.
-    pub(super) live: bool,
+    pub(super) counter: Option<Counter>,
+    /// The file's SHA-256. `None` if the samples were recorded just now, on this machine.
+    pub(super) sha256: Option<String>,
+    /// The machine and the conditions of the recording, where they are known.
+    pub(super) recording: Option<Value>,
     /// The jitter source's memory writes in each sample.
     pub(super) workload: Option<u32>,
     pub(super) warnings: Vec<String>,
+    /// Why any entropy that is found may come from a misreading. A result of none still stands.
+    pub(super) doubt: Option<String>,
 }
 
 impl Data {
-    pub(super) fn obtain(args: &Args) -> anyhow::Result<Self> {
-        match &args.file {
-            Some(path) if args.stamps => Self::of_stamps(input::name(path), &stamps(path)?, args),
-            Some(path) => Self::of_bytes(path, args),
-            None => Self::recorded(args),
-        }
+    pub(super) fn is_live(&self) -> bool {
+        self.sha256.is_none()
     }
 
     /// The name, and how the samples were derived, for a message about them.
@@ -49,150 +49,150 @@ impl Data {
         }
     }
 
-    fn of_bytes(path: &Path, args: &Args) -> anyhow::Result<Self> {
-        let name = input::name(path);
-        let mut samples = Vec::new();
-        let mut limited = input::open(path)?.take(MAX_SAMPLES as u64 + 1);
-        (limited.read_to_end(&mut samples)).with_context(|| format!("cannot read {name}"))?;
+    pub(super) fn read(path: &Path, args: &Args) -> anyhow::Result<Self> {
+        let (name, kind) = (input::name(path), args.kind());
+        let most = MAX_SAMPLES + usize::from(kind == Kind::Stamps);
+        let mut file = Values::open(path, &args.layout, kind)?;
+        let values: Vec<u64> = (&mut file).take(most + 1).collect::<anyhow::Result<_>>()?;
         ensure!(
-            args.binary || !looks_like_text(&samples),
-            "{name} is text, not one sample a byte; --stamps reads decimal time stamps, \
-             and --binary takes the bytes as they are"
-        );
-        ensure!(
-            samples.len() <= MAX_SAMPLES,
+            values.len() <= most,
             "{name} is too long: the limit is {MAX_SAMPLES} samples"
         );
-        if let Some(mask) = args.mask {
-            ensure!(
-                mask.is_within_a_byte(),
-                "mask {mask} is too wide for samples of one byte"
-            );
-            for sample in &mut samples {
-                *sample = mask.pick((*sample).into());
+
+        let mut data = Self::of_values(values, args).with_context(|| name.clone())?;
+        data.warnings.splice(..0, file.warnings());
+        let sha256 = file.sha256();
+        match evidence::description(path) {
+            Some(about) if about["sha256"] == sha256 => {
+                data.workload = about["workload"].as_u64().and_then(|it| it.try_into().ok());
+                data.recording = Some(about);
             }
+            Some(_) => data.warnings.push(format!(
+                "{} describes another recording, and is not used",
+                evidence::beside(path).display()
+            )),
+            None => {}
         }
-        Ok(Self {
-            name,
-            samples,
-            bits: args.mask.map(Mask::width).or(args.bits),
-            mask: args.mask,
-            deltas: None,
-            live: false,
-            workload: None,
-            warnings: Vec::new(),
-        })
-    }
-
-    fn of_stamps(name: String, stamps: &[u64], args: &Args) -> anyhow::Result<Self> {
-        let deltas = if args.restart.is_some() {
-            let (len, row_len) = (stamps.len(), stamps.len() / RESTARTS);
-            ensure!(
-                len % RESTARTS == 0 && row_len > SAMPLES_PER_RESTART,
-                "{name} has {len} stamps; the restart test needs {RESTARTS} rows of one length, \
-                 each of at least {} stamps for its {SAMPLES_PER_RESTART} deltas",
-                SAMPLES_PER_RESTART + 1
-            );
-            Deltas::within(stamps.chunks(row_len).map(|it| &it[..=SAMPLES_PER_RESTART]))
-        } else {
-            ensure!(
-                stamps.len() > 1,
-                "{name} is too short: one stamp gives no delta"
-            );
-            Deltas::within([stamps])
-        };
-        let backwards = deltas.steps.iter().filter(|&&steps| steps < 0).count();
-        let warning = (backwards > 0).then(|| {
-            let all = deltas.steps.len();
-            format!("the clock runs backwards in {backwards} of {all} deltas")
-        });
-        let mask = args.mask.unwrap_or(Mask::low(args.bits.unwrap_or(8)));
-        Ok(Self {
-            name,
-            samples: deltas.samples(mask),
-            bits: args.mask.map(Mask::width).or(args.bits),
-            mask: Some(mask),
-            deltas: Some(deltas),
-            live: false,
-            workload: None,
-            warnings: warning.into_iter().collect(),
-        })
-    }
-
-    fn recorded(args: &Args) -> anyhow::Result<Self> {
-        let name = "this machine's jitter source".to_owned();
-        let mut data;
-        if args.restart.is_some() {
-            let stamps = jitter::record_restarts(RESTARTS, SAMPLES_PER_RESTART + 1)?;
-            data = Self::of_stamps(name, &stamps, args)?;
-        } else {
-            let recording = jitter::record(args.samples as usize + 1)?;
-            data = Self::of_stamps(name, &recording.stamps, args)?;
-            data.workload = Some(recording.workload);
-            data.warnings.extend(recording.warning);
-        }
-        data.live = true;
+        (data.name, data.sha256) = (name, Some(sha256));
         Ok(data)
     }
-}
 
-fn stamps(path: &Path) -> anyhow::Result<Vec<u64>> {
-    let most = MAX_SAMPLES + 1;
-    let stamps: Vec<u64> = (Stamps::open(path)?.take(most + 1)).collect::<anyhow::Result<_>>()?;
-    ensure!(
-        stamps.len() <= most,
-        "{} is too long: the limit is {MAX_SAMPLES} deltas",
-        input::name(path)
-    );
-    Ok(stamps)
-}
+    fn of_values(mut values: Vec<u64>, args: &Args) -> anyhow::Result<Self> {
+        let (kind, layout) = (args.kind(), &args.layout);
+        let mut data = Self::default();
+        if kind == Kind::Stamps {
+            ensure!(
+                values.len() > 1,
+                "it is too short: one stamp gives no delta"
+            );
+            let (bits, down) = (layout.counter_bits, layout.counts_down);
+            let counter = Counter::find(&values, bits, down).map_err(|error| {
+                anyhow!(
+                    "{error}; --deltas reads the times between stamps, --format without --stamps \
+                     reads samples, and --counter-bits states a narrow counter's width"
+                )
+            })?;
+            data.warnings.extend(counter.warning(&values, bits, down));
+            data.counter = Some(counter);
+        } else if layout.format_of(kind) != Format::U8 && Counter::explains(&values) {
+            data.doubt = Some(Counter::MISTAKEN.into());
+        }
 
-/// Whether the bytes read as words or numbers. Narrow noise can be all letters, so printable
-/// characters alone do not make text.
-fn looks_like_text(bytes: &[u8]) -> bool {
-    let mut head = Vec::new();
-    let mut decoded = DecodeReaderBytes::new(bytes).take(TEXT_PROBE_LEN as u64);
-    if decoded.read_to_end(&mut head).is_err() {
-        return false;
+        let mut row_len = values.len().max(1);
+        if args.restart.is_some() {
+            let matrix = rows::cut(&values, data.counter, args.row_length)?;
+            (values, row_len) = (matrix.values, matrix.row_len);
+            data.warnings.extend(matrix.warning);
+            data.doubt = data.doubt.or(matrix.doubt);
+        }
+        match (kind, data.counter) {
+            (_, Some(counter)) => {
+                data.take_deltas(Deltas::within(values.chunks(row_len), counter), args)
+            }
+            (Kind::Deltas, _) => {
+                let deltas = values.into_iter().map(u64::cast_signed);
+                data.take_deltas(Deltas::new(deltas.collect()), args);
+            }
+            _ => data.take_samples(&values, args)?,
+        }
+        Ok(data)
     }
-    let is_control = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
-    let ascii = head.iter().filter(|byte| byte.is_ascii()).count();
-    let of_numbers = |byte: &u8| byte.is_ascii_hexdigit() || b",;.".contains(byte);
-    let words = head.iter().any(u8::is_ascii_whitespace);
-    let numbers = head.iter().all(of_numbers) && head.iter().any(u8::is_ascii_digit);
-    !head.iter().any(is_control)
-        && ascii > head.len() / 2
-        && head.iter().any(u8::is_ascii_alphanumeric)
-        && (words || numbers)
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    fn take_deltas(&mut self, deltas: Deltas, args: &Args) {
+        let mask = args.mask.unwrap_or(Mask::low(args.bits.unwrap_or(8)));
+        self.samples = deltas.samples(mask);
+        self.bits = args.mask.map(Mask::width).or(args.bits);
+        self.mask = Some(mask);
+        self.warnings.extend(deltas.warnings());
+        self.deltas = Some(deltas);
+    }
 
-    #[test]
-    fn text_is_told_from_narrow_noise() {
-        for text in [
-            &b"12\n345\n"[..],
-            b"\xef\xbb\xbfstamp\r\n1\r\n",
-            b"\xff\xfe1\0\r\0\n\x002\0",
-            b"Mesure \xe0 vide\n1\n",
-            b"0110100",
-            b"3,17,5",
-            b"9f86d081",
-            b"some words",
-        ] {
-            assert!(looks_like_text(text), "{text:?}");
+    fn take_samples(&mut self, values: &[u64], args: &Args) -> anyhow::Result<()> {
+        let format = args.layout.format_of(Kind::Samples);
+        if let (Some(mask), Some(bytes)) = (args.mask, format.bytes()) {
+            let width = if bytes == 1 {
+                "one byte".into()
+            } else {
+                format!("{bytes} bytes")
+            };
+            ensure!(
+                mask.is_within(bytes),
+                "mask {mask} is too wide for samples of {width}"
+            );
         }
-        for noise in [
-            &b""[..],
-            b"\0\x01\x01\0",
-            b"\t\n\r\n",
-            b"defgfedg",
-            b"1\n2\x07",
-            b"\xc8\xc9 \xcaA",
-        ] {
-            assert!(!looks_like_text(noise), "{noise:?}");
+        let is_wide = values.iter().any(|&value| value > 0xff);
+        // In NIST's format, --bits states the width, and a wider byte is an error.
+        let low_bits = (args.bits.filter(|_| format != Format::U8)).or(is_wide.then_some(8));
+        self.mask = args.mask.or(low_bits.map(Mask::low));
+        self.bits = args.mask.map(Mask::width).or(args.bits);
+        if is_wide && self.bits.is_none() {
+            let choice =
+                "the lowest 8 bits of each value are assessed; --bits or --mask picks others";
+            self.warnings.push(choice.into());
         }
+        self.samples = match self.mask {
+            Some(mask) => values.iter().map(|&value| mask.pick(value)).collect(),
+            None => values.iter().map(|&value| value as u8).collect(),
+        };
+
+        let may_be_misread = !args.layout.binary && args.restart.is_none();
+        let may_be_bytes = format.bytes().is_some() || format == Format::Hex && !is_wide;
+        if may_be_misread && may_be_bytes && self.doubt.is_none() {
+            self.doubt = doubts::wider_values(&self.samples);
+        }
+        if is_wide && self.doubt.is_none() {
+            self.doubt = doubts::polynomial(values, format);
+        }
+        Ok(())
+    }
+
+    /// Records this machine's jitter in one process, and returns the stamps too.
+    pub(super) fn record(args: &Args) -> anyhow::Result<(Self, Vec<u64>)> {
+        let recording = jitter::record(args.samples as usize + 1)?;
+        let stamps = recording.stamps;
+        let mut data = Self::of_jitter(&stamps, stamps.len(), Some(recording.workload), args);
+        data.warnings.extend(recording.warning);
+        Ok((data, stamps))
+    }
+
+    /// The same for the rows of the restart test.
+    pub(super) fn record_restarts(args: &Args) -> anyhow::Result<(Self, Vec<u64>)> {
+        let row_len = SAMPLES_PER_RESTART + 1;
+        let stamps = jitter::record_restarts(RESTARTS, row_len)?;
+        Ok((Self::of_jitter(&stamps, row_len, None, args), stamps))
+    }
+
+    fn of_jitter(stamps: &[u64], row_len: usize, workload: Option<u32>, args: &Args) -> Self {
+        let deltas = Deltas::within(stamps.chunks(row_len), Counter::UP_64);
+        let mut conditions = Conditions::of_jitter(workload);
+        conditions.clock_step = Some(deltas.step);
+        let mut data = Self {
+            name: "this machine's jitter source".into(),
+            recording: Some(conditions.describe()),
+            workload,
+            ..Self::default()
+        };
+        data.take_deltas(deltas, args);
+        data
     }
 }

@@ -1,19 +1,37 @@
 //! The report as one page, with no script and nothing to fetch.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use serde_json::Value;
 
 use super::charts::{self, Bins};
-use super::machine;
+use super::iid;
 use super::report::{Report, UNMEASURED};
+use crate::evidence;
 
 pub(super) fn page(report: &Report) -> Markup {
-    let data = &report.data;
-    let title = format!("Entropy of {}", data.name);
-    let (class, heading) = match report.passed() {
-        Some(true) => ("passed", "Passed"),
-        Some(false) => ("failed", "Failed"),
-        None => ("measured", "Measured"),
+    frame(&report.data.name, findings(report))
+}
+
+/// Both assessments of a bundle, under its one verdict.
+pub(super) fn bundle(passed: bool, words: &str, reports: [&Report; 2], cutoffs: &Value) -> Markup {
+    let content = html! {
+        (verdict(Some(passed), words))
+        @for (heading, report) in ["One process", "Restarts"].into_iter().zip(reports) {
+            h1 { (heading) }
+            (findings(report))
+        }
+        h1 { "Health tests" }
+        div.pair {
+            @for each in cutoffs.as_array().into_iter().flatten() {
+                (table("Cutoffs", &evidence::facts(each)))
+            }
+        }
     };
+    frame(&reports[0].data.name, content)
+}
+
+fn frame(source: &str, content: Markup) -> Markup {
+    let title = format!("Entropy of {source}");
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -25,33 +43,61 @@ pub(super) fn page(report: &Report) -> Markup {
             }
             body {
                 h1 { (title) }
-                div class={ "verdict " (class) } {
-                    strong { (heading) }
-                    p { (report.verdict()) }
-                }
-                @for warning in &report.warnings {
-                    p.warning { "Warning: " (warning) "." }
-                }
-                @if data.live { (credits(report)) }
+                (content)
+            }
+        }
+    }
+}
 
-                h2 { "Estimates" }
-                p.note {
-                    "Min-entropy in bits a sample, by NIST SP 800-90B. The lowest counts. "
-                    "An estimate can refute a claim of entropy, but cannot prove one."
-                }
-                div.wide { (charts::estimates(report)) }
+fn verdict(passed: Option<bool>, words: &str) -> Markup {
+    let (class, heading) = match passed {
+        Some(true) => ("passed", "Passed"),
+        Some(false) => ("failed", "Failed"),
+        None => ("measured", "Measured"),
+    };
+    html! {
+        div class={ "verdict " (class) } {
+            strong { (heading) }
+            p { (words) }
+        }
+    }
+}
 
-                div.pair {
-                    (shape(&Bins::of(&data.samples), "samples", "sample, as the estimators read it"))
-                    @if let Some(deltas) = &data.deltas {
-                        (shape(&Bins::of(&deltas.steps), "whole deltas", "delta, in steps of the clock"))
-                    }
-                    (table("Data", &report.facts()))
-                    @let machine = if data.live { "Machine" } else { "Machine that read the file" };
-                    (table(machine, &machine::facts()))
+fn findings(report: &Report) -> Markup {
+    let (data, tests) = (&report.data, iid::table(report));
+    html! {
+        (verdict(report.passed(), &report.verdict()))
+        @for warning in &report.warnings {
+            p.warning { "Warning: " (warning) "." }
+        }
+        @if data.is_live() { (credits(report)) }
+        @if !tests.is_empty() {
+            h2 { "IID tests" }
+            table {
+                tr { @for heading in iid::HEADINGS { th { (heading) } } }
+                @for test in &tests {
+                    tr { @for cell in test { td { (cell) } } }
                 }
             }
         }
+
+        h2 { "Estimates" }
+        p.note {
+            "Min-entropy in bits a sample, by NIST SP 800-90B. The lowest counts. "
+            "An estimate can refute a claim of entropy, but cannot prove one."
+        }
+        div.wide { (charts::estimates(report)) }
+
+        div.pair {
+            (shape(&Bins::of(&data.samples), "samples", "sample, as the estimators read it"))
+            @if let Some(deltas) = &data.deltas {
+                (shape(&Bins::of(&deltas.steps), "whole deltas", "delta, in steps of the clock"))
+            }
+            (table("Data", &report.facts()))
+            @let machine = if data.is_live() { "Machine" } else { "Machine that read the file" };
+            (table(machine, &evidence::facts(&evidence::machine())))
+        }
+        (table("Evidence", &report.evidence()))
     }
 }
 
@@ -91,13 +137,13 @@ fn credits(report: &Report) -> Markup {
     }
 }
 
-fn table(heading: &str, facts: &[(&str, String)]) -> Markup {
+fn table(heading: &str, facts: &[(impl AsRef<str>, String)]) -> Markup {
     html! {
         section {
             h2 { (heading) }
             table {
                 @for (label, value) in facts {
-                    tr { th scope="row" { (label) } td { (value) } }
+                    tr { th scope="row" { (label.as_ref()) } td { (value) } }
                 }
             }
         }

@@ -4,9 +4,12 @@ use lrng::Profile;
 use lrng_assess::RestartOutcome;
 use serde_json::{Value, json};
 
+use super::iid;
 use super::report::{Outcome, Report, restart_estimates};
+use crate::evidence;
 
-pub(super) fn value(report: &Report) -> Value {
+/// The result and its evidence, without the estimators' figures.
+pub(super) fn head(report: &Report) -> Value {
     let data = &report.data;
     let credits = report.claims.iter().map(|&claim| {
         json!({
@@ -16,7 +19,7 @@ pub(super) fn value(report: &Report) -> Value {
             "covered": report.covers(claim),
         })
     });
-    let mut value = json!({
+    json!({
         "assessed": report.assessed(),
         "passed": report.passed(),
         "credits": credits.collect::<Value>(),
@@ -25,7 +28,26 @@ pub(super) fn value(report: &Report) -> Value {
         "clock_step": data.deltas.as_ref().map(|deltas| deltas.step),
         "workload": data.workload,
         "warnings": report.warnings,
-    });
+        "iid": report.is_iid(),
+        "input": {"name": data.name, "sha256": data.sha256},
+        "samples_sha256": evidence::sha256(&data.samples),
+        "counter_bits": data.counter.map(|it| it.bits),
+        "counts_down": data.counter.map(|it| it.counts_down),
+        "recording": data.recording,
+        "options": report.options,
+        "version": evidence::VERSION,
+        "build": evidence::build(),
+    })
+}
+
+pub(super) fn value(report: &Report) -> Value {
+    let mut value = head(report);
+    if report.is_iid().is_some() {
+        value["iid_tests"] = iid::tests_json(report);
+    }
+    if let Some(found) = &report.iid {
+        value["iid_estimate"] = iid::estimate_json(found, &report.data.samples);
+    }
     match &report.outcome {
         Outcome::Estimates(found) => {
             value["h_original"] = json!(found.h_original);

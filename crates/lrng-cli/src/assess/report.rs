@@ -1,9 +1,12 @@
 //! What an assessment found, and the verdict on it, in the words that every format shares.
 
 use lrng::{JitterCredit, Policy, Profile, Rate};
-use lrng_assess::{Assessment, Estimate, Form, Restart, RestartOutcome};
+use lrng_assess::{Assessment, Estimate, Form, Iid, Restart, RestartOutcome};
+use serde_json::Value;
 
 use super::data::Data;
+use super::iid;
+use crate::evidence;
 
 /// What the profiles' credit rests on beyond jitter.
 pub(super) const UNMEASURED: &str =
@@ -12,7 +15,10 @@ pub(super) const UNMEASURED: &str =
 pub(super) struct Report {
     pub(super) data: Data,
     pub(super) outcome: Outcome,
+    /// With `--iid` and no restart test. If it has not passed, `outcome` is the non-IID track's.
+    pub(super) iid: Option<Iid>,
     pub(super) claims: Vec<Claim>,
+    pub(super) options: Value,
     pub(super) warnings: Vec<String>,
 }
 
@@ -50,8 +56,14 @@ impl Claim {
 }
 
 impl Report {
-    pub(super) fn new(mut data: Data, outcome: Outcome, claims: Vec<Claim>) -> Self {
-        let mut warnings = std::mem::take(&mut data.warnings);
+    pub(super) fn new(
+        data: Data,
+        outcome: Outcome,
+        iid: Option<Iid>,
+        claims: Vec<Claim>,
+        options: Value,
+    ) -> Self {
+        let mut warnings = data.warnings.clone();
         match &outcome {
             Outcome::Estimates(found) => {
                 warnings.extend(found.warnings.iter().map(ToString::to_string));
@@ -66,7 +78,9 @@ impl Report {
         Self {
             data,
             outcome,
+            iid,
             claims,
+            options,
             warnings,
         }
     }
@@ -89,7 +103,14 @@ impl Report {
         }
     }
 
-    fn rounding_bits(&self) -> f64 {
+    /// Whether the samples are IID, if that was asked. After a failed sanity check no test has run.
+    pub(super) fn is_iid(&self) -> Option<bool> {
+        let tests = iid::tests(self);
+        let passed = !tests.is_empty() && tests.iter().all(|(_, it)| it.passed == Some(true));
+        (self.options["iid"] == true).then_some(passed)
+    }
+
+    pub(super) fn rounding_bits(&self) -> f64 {
         self.data.deltas.as_ref().map_or(0.0, |it| it.rounding_bits)
     }
 
@@ -111,11 +132,13 @@ impl Report {
         }
     }
 
-    /// `None` if there was nothing to pass: no credit to check, and no restart test.
+    /// `None` if there was nothing to pass: no credit to check, and no restart or IID test.
     pub(super) fn passed(&self) -> Option<bool> {
         let covered = self.claims.iter().all(|&claim| self.covers(claim));
+        let covered = covered && self.is_iid() != Some(false);
         match &self.outcome {
-            Outcome::Estimates(_) => (!self.claims.is_empty()).then_some(covered),
+            Outcome::Estimates(_) if self.claims.is_empty() => self.is_iid(),
+            Outcome::Estimates(_) => Some(covered),
             Outcome::Restart { test, .. } => {
                 Some(covered && matches!(test.outcome, RestartOutcome::Passed { .. }))
             }
@@ -139,6 +162,14 @@ impl Report {
                     .into(),
             },
         };
+        match self.is_iid() {
+            Some(true) => verdict.insert_str(0, "The samples passed the IID tests. "),
+            Some(false) => verdict.insert_str(
+                0,
+                "The samples are NOT shown to be IID, so the IID estimate does not count. ",
+            ),
+            None => {}
+        }
         if let Some(claim) = self.highest_claim() {
             let (rate, judged) = (claim.rate, self.judge(claim));
             verdict += &format!(" A credit of {rate} is {judged}.");
@@ -164,6 +195,7 @@ impl Report {
             ("bits each", bits.to_string()),
         ];
         facts.extend((self.data.workload).map(|it| ("workload", format!("{it} memory writes"))));
+        facts.extend(self.data.counter.map(|it| ("counter", it.to_string())));
         if let Some(deltas) = &self.data.deltas {
             let step = (deltas.step * 100.0).round() / 100.0;
             facts.push(("clock step", step.to_string()));
@@ -183,6 +215,24 @@ impl Report {
                 facts.push(("X_max", format!("{count}, with a cutoff of {cutoff}")));
             }
         }
+        facts
+    }
+
+    /// What it takes to get the same result again.
+    pub(super) fn evidence(&self) -> Vec<(&'static str, String)> {
+        let data = &self.data;
+        let mut facts = Vec::from_iter(data.sha256.clone().map(|it| ("SHA-256", it)));
+        facts.extend(
+            data.recording
+                .as_ref()
+                .map(|it| ("recorded", evidence::in_a_line(it))),
+        );
+        facts.extend([
+            ("options", evidence::in_a_line(&self.options)),
+            ("version", evidence::VERSION.into()),
+            ("build", evidence::in_a_line(&evidence::build())),
+        ]);
+        facts.retain(|(_, text)| !text.is_empty());
         facts
     }
 

@@ -2,11 +2,22 @@
 
 use std::io::{self, Write};
 
+use super::iid;
 use super::report::{Report, UNMEASURED};
 
 pub(super) fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
-    for (label, value) in report.facts() {
+    for (label, value) in report.facts().into_iter().chain(report.evidence()) {
         writeln!(out, "{label:<13}{value}")?;
+    }
+
+    let tests = iid::table(report);
+    if !tests.is_empty() {
+        writeln!(out)?;
+        for [name, statistic, evidence, result] in
+            [iid::HEADINGS.map(String::from)].iter().chain(&tests)
+        {
+            writeln!(out, "{name:<36}{statistic:>13}  {evidence:<34}{result}")?;
+        }
     }
 
     writeln!(out, "\nestimator    form       per bit  per sample")?;
@@ -20,7 +31,7 @@ pub(super) fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         )?;
     }
 
-    if report.data.live {
+    if report.data.is_live() {
         writeln!(
             out,
             "\n{:<13}{:<30}{:<8}margin",

@@ -5,6 +5,8 @@
 //! one value, even if the step could not be measured. Below a step of 3 the clusters touch, and a
 //! fractional step goes unseen.
 
+use std::ops::RangeInclusive;
+
 use num_integer::Integer;
 
 /// Rounding down or up gives two neighbouring values, and some counters add one to keep two
@@ -22,8 +24,10 @@ pub(super) struct Grid {
     unit: i64,
     /// The step, in units.
     pitch: f64,
-    /// Each cluster's lowest value in units, and its number of steps. Empty if none is merged.
-    clusters: Vec<(i64, i64)>,
+    /// The centre of the heaviest cluster, in units.
+    anchor: f64,
+    /// Each cluster's values in units, and its number of steps. Empty if none is merged.
+    clusters: Vec<(RangeInclusive<i64>, i64)>,
 }
 
 /// A run of consecutive values.
@@ -42,32 +46,29 @@ impl Cluster {
 }
 
 impl Grid {
+    /// `deltas` are sorted.
     pub(super) fn find(deltas: &[i64]) -> Self {
         let divisor = (deltas.iter()).fold(0, |all: u64, delta| all.gcd(&delta.unsigned_abs()));
         let unit = i64::try_from(divisor).unwrap_or(1).max(1);
         let clusters = clusters(deltas, unit);
         let heaviest = clusters.iter().max_by(|a, b| a.count.total_cmp(&b.count));
-        let Some(anchor) = heaviest
-            .filter(|_| are_rounded(&clusters))
-            .map(Cluster::centre)
-        else {
-            return Self {
-                unit,
-                pitch: 1.0,
-                clusters: Vec::new(),
-            };
-        };
-        let pitch = pitch(&clusters).unwrap_or(1.0);
-        // Counted from the heaviest cluster, an error in the pitch shows only far out in the tails.
-        let steps = |cluster: &Cluster| {
-            ((anchor / pitch).round() + ((cluster.centre() - anchor) / pitch).round()) as i64
-        };
-        let clusters = clusters.iter().map(|it| (it.lowest, steps(it))).collect();
-        Self {
+        let mut grid = Self {
             unit,
-            pitch,
-            clusters,
+            pitch: 1.0,
+            anchor: heaviest.map_or(0.0, Cluster::centre),
+            clusters: Vec::new(),
+        };
+        if are_rounded(&clusters) {
+            grid.pitch = pitch(&clusters).unwrap_or(1.0);
+            let merge = |it: &Cluster| (it.lowest..=it.highest, grid.nearest_step(it.centre()));
+            grid.clusters = clusters.iter().map(merge).collect();
         }
+        grid
+    }
+
+    /// Counted from the heaviest cluster, an error in the pitch shows only far out in the tails.
+    fn nearest_step(&self, units: f64) -> i64 {
+        ((self.anchor / self.pitch).round() + ((units - self.anchor) / self.pitch).round()) as i64
     }
 
     /// The counts in one step.
@@ -80,17 +81,24 @@ impl Grid {
         self.clusters.is_empty() && self.unit.unsigned_abs() < WIDEST_CLUSTER
     }
 
-    /// One of the deltas in which the grid was found, in steps.
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        self.unit == other.unit && (self.pitch / other.pitch - 1.0).abs() < 0.001
+    }
+
+    /// A delta in steps.
     pub(super) fn steps(&self, delta: i64) -> i64 {
         let units = delta / self.unit;
-        let above = (self.clusters).partition_point(|&(lowest, _)| lowest <= units);
-        self.clusters[..above].last().map_or(units, |&(_, it)| it)
+        let below = (self.clusters).partition_point(|(values, _)| *values.end() < units);
+        match self.clusters.get(below) {
+            Some((values, steps)) if values.contains(&units) => *steps,
+            _ if self.clusters.is_empty() => units,
+            _ => self.nearest_step(units as f64),
+        }
     }
 }
 
 fn clusters(deltas: &[i64], unit: i64) -> Vec<Cluster> {
-    let mut values: Vec<i64> = deltas.iter().map(|delta| delta / unit).collect();
-    values.sort_unstable();
+    let values: Vec<i64> = deltas.iter().map(|delta| delta / unit).collect();
     let runs = values.chunk_by(|a, b| a.abs_diff(*b) <= 1);
     runs.map(|run| Cluster {
         lowest: run[0],
@@ -105,7 +113,10 @@ fn clusters(deltas: &[i64], unit: i64) -> Vec<Cluster> {
 fn are_rounded(clusters: &[Cluster]) -> bool {
     let narrow = |it: &&Cluster| it.highest.abs_diff(it.lowest) < WIDEST_CLUSTER;
     let clustered: f64 = clusters.iter().filter(narrow).map(|it| it.count).sum();
-    clusters.len() > 1 && clustered >= CLUSTERED * clusters.iter().map(|it| it.count).sum::<f64>()
+    let all: f64 = clusters.iter().map(|it| it.count).sum();
+    let heaviest = clusters.iter().map(|it| it.count).fold(0.0, f64::max);
+    // A delta or two beside one cluster show no step, and that cluster may be all the noise.
+    all - heaviest > 2.0 && clustered >= CLUSTERED * all
 }
 
 /// The spacing of the clusters, if that is even.
@@ -142,6 +153,12 @@ fn pitch(clusters: &[Cluster]) -> Option<f64> {
 mod tests {
     use super::*;
 
+    fn find(deltas: &[i64]) -> Grid {
+        let mut sorted = deltas.to_vec();
+        sorted.sort_unstable();
+        Grid::find(&sorted)
+    }
+
     /// `count` waits of a number of steps in `range`, and their deltas on a clock with `step`.
     fn timed(step: f64, range: std::ops::Range<i64>, count: usize) -> (Vec<i64>, Vec<i64>) {
         let mut rng = fastrand::Rng::with_seed(step.to_bits());
@@ -163,7 +180,7 @@ mod tests {
         {
             for range in [0..2, 120..122, 100..140, 50..2000] {
                 let (waits, deltas) = timed(step, range.clone(), 100_000);
-                let grid = Grid::find(&deltas);
+                let grid = find(&deltas);
                 let found = grid.step();
                 assert!(
                     (found / step - 1.0).abs() < 0.01,
@@ -180,14 +197,14 @@ mod tests {
     fn a_fractional_step_is_found_beneath_a_whole_one() {
         let (_, deltas) = timed(12.3, 100..140, 10_000);
         let doubled: Vec<i64> = deltas.iter().map(|delta| 2 * delta).collect();
-        assert!((Grid::find(&doubled).step() - 24.6).abs() < 0.05);
+        assert!((find(&doubled).step() - 24.6).abs() < 0.05);
     }
 
     #[test]
     fn rounding_is_removed_where_the_step_is_unclear() {
         // 120, 122 and 125 steps of 24.45.
         let deltas = [2934, 2935, 2982, 2983, 3056, 3057];
-        let grid = Grid::find(&deltas);
+        let grid = find(&deltas);
         let steps = deltas.map(|delta| grid.steps(delta));
         assert!(steps.chunk_by(i64::eq).map(<[i64]>::len).eq([2, 2, 2]));
     }
@@ -199,7 +216,7 @@ mod tests {
             let mut rng = fastrand::Rng::with_seed(1);
             deltas.extend((0..50).map(|_| rng.i64(-100_000..100_000)));
             deltas.extend([i64::MIN, i64::MAX]);
-            assert!((Grid::find(&deltas).step() - step).abs() < 0.05, "{step}");
+            assert!((find(&deltas).step() - step).abs() < 0.05, "{step}");
         }
     }
 
@@ -207,14 +224,14 @@ mod tests {
     fn scattered_values_on_a_fine_clock_show_no_step() {
         for end in [20_000, 100_000, 1 << 20, 1 << 30] {
             let (_, deltas) = timed(1.0, 0..end, 5000);
-            assert_eq!(Grid::find(&deltas).step(), 1.0, "{end}");
+            assert_eq!(find(&deltas).step(), 1.0, "{end}");
         }
     }
 
     #[test]
     fn degenerate_deltas_keep_their_values() {
         for deltas in [&[][..], &[0, 0], &[1], &[i64::MIN], &[100, 101, 102, 103]] {
-            let grid = Grid::find(deltas);
+            let grid = find(deltas);
             assert!(deltas.iter().all(|&delta| grid.steps(delta) == delta));
         }
     }

@@ -8,7 +8,11 @@ mod grid;
 use std::fmt;
 use std::str::FromStr;
 
+use crate::stamps::Counter;
 use grid::Grid;
+
+/// A stray lies further from its neighbour than this many times the span of the usual deltas.
+const STRAY_DISTANCE: u64 = 8;
 
 /// The times between stamps.
 pub struct Deltas {
@@ -18,27 +22,96 @@ pub struct Deltas {
     pub step: f64,
     /// Bits a sample that may still be rounding. It picks one of two values, so that is 0 or 1.
     pub rounding_bits: f64,
+    backwards: usize,
+    /// How many strays were given the median's value.
+    replaced: usize,
 }
 
 impl Deltas {
-    /// The deltas within each of `rows`, one row after another.
-    pub fn within<'a>(rows: impl IntoIterator<Item = &'a [u64]>) -> Self {
-        let pairs = rows.into_iter().flat_map(|row| row.windows(2));
-        let mut steps: Vec<i64> = pairs.map(|t| t[1].wrapping_sub(t[0]) as i64).collect();
-        let grid = Grid::find(&steps);
-        for delta in &mut steps {
+    /// The deltas within each of `rows` of stamps, one row after another.
+    pub fn within<'a>(rows: impl IntoIterator<Item = &'a [u64]>, counter: Counter) -> Self {
+        Self::new(
+            rows.into_iter()
+                .flat_map(|row| counter.deltas(row))
+                .collect(),
+        )
+    }
+
+    /// From deltas in counts.
+    pub fn new(mut deltas: Vec<i64>) -> Self {
+        let mut sorted = deltas.clone();
+        sorted.sort_unstable();
+        let backwards = sorted.partition_point(|&delta| delta < 0);
+        let usual = without_strays(&sorted);
+        let mut grid = Grid::find(usual);
+
+        // Where the noise fills a byte, a stray is a sample like any other. Where it is narrower,
+        // one stray would widen every sample, and so change the estimates.
+        let mut replaced = 0;
+        if let [lowest, .., highest] = *usual
+            && grid.steps(lowest).abs_diff(grid.steps(highest)) < 256
+        {
+            replaced = sorted.len() - usual.len();
+            let is_stray = |delta: &&mut i64| !(lowest..=highest).contains(*delta);
+            (deltas.iter_mut().filter(is_stray)).for_each(|it| *it = usual[usual.len() / 2]);
+        } else if usual.len() < sorted.len() {
+            // Strays that leave the step as it is help to measure it.
+            let of_all = Grid::find(&sorted);
+            if of_all.agrees_with(&grid) {
+                grid = of_all;
+            }
+        }
+        for delta in &mut deltas {
             *delta = grid.steps(*delta);
         }
         Self {
-            steps,
+            steps: deltas,
             step: grid.step(),
             rounding_bits: u8::from(grid.may_hide_rounding()).into(),
+            backwards,
+            replaced,
         }
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let (backwards, replaced, all) = (self.backwards, self.replaced, self.steps.len());
+        let backwards = (backwards > 0)
+            .then(|| format!("the clock runs backwards in {backwards} of {all} deltas"));
+        let replaced = (replaced > 0).then(|| {
+            format!("{replaced} of {all} deltas lie far from all others, and count as the median")
+        });
+        backwards.into_iter().chain(replaced)
     }
 
     pub fn samples(&self, mask: Mask) -> Vec<u8> {
         let bits = self.steps.iter().map(|&steps| steps as u64);
         bits.map(|value| mask.pick(value)).collect()
+    }
+}
+
+/// Leaves out the few deltas that a pause or a damaged stamp puts far from all others. They are at
+/// most two, and one in a thousand, at each end.
+fn without_strays(sorted: &[i64]) -> &[i64] {
+    if sorted.len() < 100 {
+        return sorted;
+    }
+    let spare = 2 + sorted.len() / 1000;
+    let (mut low, mut high) = (spare, sorted.len() - 1 - spare);
+    let distance = |from: usize, to: usize| sorted[from].abs_diff(sorted[to]);
+    loop {
+        let reach = match distance(low, high) {
+            // The rare values are all the noise that there is.
+            0 => u64::MAX,
+            span => span.saturating_mul(STRAY_DISTANCE),
+        };
+        let below = low.checked_sub(1).map(|next| distance(next, low));
+        let above = (high + 1 < sorted.len()).then(|| distance(high, high + 1));
+        let nearest = below.into_iter().chain(above).min();
+        match nearest.filter(|&gap| gap <= reach) {
+            None => return &sorted[low..=high],
+            gap if gap == below => low -= 1,
+            _ => high += 1,
+        }
     }
 }
 
@@ -56,8 +129,8 @@ impl Mask {
         self.0.count_ones() as u8
     }
 
-    pub const fn is_within_a_byte(self) -> bool {
-        self.0 <= 0xff
+    pub const fn is_within(self, bytes: usize) -> bool {
+        self.0.ilog2() < 8 * bytes as u32
     }
 
     /// Packs the chosen bits of `value` together, in their order.
@@ -111,9 +184,25 @@ mod tests {
     }
 
     #[test]
+    fn a_stray_changes_neither_the_step_nor_the_other_samples() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (step, values) in [(100, 2), (100, 4), (2, 3), (2, 2000), (1, 2), (26, 40)] {
+            let clean = Vec::from_iter((0..5000).map(|_| step * (30 + rng.i64(0..values))));
+            let expected = Deltas::new(clean.clone());
+            for stray in [10_000_000, 10_000_037, -55_555_555, i64::MAX, i64::MIN] {
+                let found = Deltas::new([&clean[..], &[stray]].concat());
+                assert_eq!(found.steps[..5000], expected.steps, "{step} {stray}");
+                assert_eq!(found.step, step as f64);
+                assert_eq!(found.rounding_bits, expected.rounding_bits);
+                assert_eq!(expected.steps.contains(&found.steps[5000]), values < 256);
+            }
+        }
+    }
+
+    #[test]
     fn no_delta_spans_two_rows() {
         let rows: [&[u64]; 2] = [&[10, 20, 40, 70], &[u64::MAX - 9, 30, 10]];
-        let deltas = Deltas::within(rows);
+        let deltas = Deltas::within(rows, Counter::UP_64);
         assert_eq!((deltas.steps, deltas.step), (vec![1, 2, 3, 4, -2], 10.0));
     }
 }

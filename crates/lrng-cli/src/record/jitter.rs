@@ -7,7 +7,7 @@ use lrng::raw::JitterRecorder;
 
 use super::restarts;
 use crate::progress;
-use crate::stamps::Stamps;
+use crate::values::Text;
 
 /// Stamps that are taken without a pause: about two first seeds' worth.
 ///
@@ -52,6 +52,6 @@ pub fn record(len: usize) -> anyhow::Result<Recording> {
 /// The first `len` stamps of each of `restarts` new processes.
 pub fn record_restarts(restarts: usize, len: usize) -> anyhow::Result<Vec<u64>> {
     restarts::gather(restarts, len, "--stamps", |text| {
-        Stamps::new("its output".into(), Cursor::new(text)).collect()
+        Text::stamps(Cursor::new(text)).collect()
     })
 }

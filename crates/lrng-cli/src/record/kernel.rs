@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 
 use crate::progress;
-use crate::stamps::Stamps;
+use crate::values::Text;
 
 pub(super) fn record(debugfs: &Path, len: usize) -> anyhow::Result<Vec<u64>> {
     let path = debugfs.join("lrng/raw_stamps");
@@ -17,13 +17,13 @@ pub(super) fn record(debugfs: &Path, len: usize) -> anyhow::Result<Vec<u64>> {
 
     let progress = progress::bar("waiting for interrupts", len);
     progress.tick();
-    let lines = progress.wrap_iter(Stamps::new(name.clone(), file).take(len));
+    let lines = progress.wrap_iter(Text::stamps(file).take(len));
     let stamps: Vec<u64> = lines.collect::<anyhow::Result<_>>().map_err(|error| {
         match error.downcast_ref().and_then(io::Error::raw_os_error) {
             Some(libc::EOVERFLOW) => anyhow::anyhow!(
                 "{name}: interrupts came faster than they were read, which left a gap"
             ),
-            _ => error,
+            _ => error.context(name.clone()),
         }
     })?;
     ensure!(

@@ -4,15 +4,17 @@ pub mod jitter;
 mod kernel;
 mod restarts;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
 use lrng_assess::{MAX_SAMPLES, RECOMMENDED_SAMPLES, SAMPLES_PER_RESTART};
 
 use crate::deltas::{Deltas, Mask};
+use crate::evidence::{self, Conditions};
 use crate::output::{Output, Request};
 use crate::progress;
+use crate::stamps::{self, Counter};
 
 /// Refusals in a row after which the CPU's generator is given up on.
 const CPU_TRIES: usize = 1_000_000;
@@ -47,6 +49,10 @@ pub struct Args {
     /// Write whole time stamps, as one decimal number a line
     #[arg(long)]
     stamps: bool,
+    /// Also write FILE.json, with the CPU, the kernel, the clock, the workload and FILE's SHA-256.
+    /// `lrng assess FILE` adds those to its report
+    #[arg(long)]
+    metadata: bool,
     /// Overwrite an existing file
     #[arg(long)]
     force: bool,
@@ -97,31 +103,64 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let output = Output::open(&args.output, request)?;
 
+    ensure!(
+        !args.metadata || args.output != Path::new("-"),
+        "--metadata writes beside a file, so -o must name one"
+    );
+    let open_beside = || Output::open(&evidence::beside(&args.output), Request::text(args.force));
+    let beside = args.metadata.then(open_beside).transpose()?;
+
+    let (content, conditions) = match args.source {
+        Source::Cpu => (cpu(len, restarts)?, Conditions::of("cpu")),
+        _ => timed(&args, len, restarts)?,
+    };
+    output.write(|out| Ok(out.write_all(&content)?))?;
+    if let Some(beside) = beside {
+        let mut about = conditions.describe();
+        about["format"] = if args.stamps { "stamps" } else { "samples" }.into();
+        about["rows"] = restarts.unwrap_or(1).into();
+        about["row_length"] = len.into();
+        about["sha256"] = evidence::sha256(&content).into();
+        beside.write(|out| Ok(writeln!(out, "{about:#}")?))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Records a source of time stamps, and returns the file's content.
+fn timed(
+    args: &Args,
+    len: usize,
+    restarts: Option<usize>,
+) -> anyhow::Result<(Vec<u8>, Conditions)> {
     // A sample is the time between two stamps.
     let row_len = len + usize::from(!args.stamps);
-    let stamps = match (args.source, restarts) {
-        (Source::Cpu, _) => {
-            let bytes = cpu(len, restarts)?;
-            output.write(|out| Ok(out.write_all(&bytes)?))?;
-            return Ok(ExitCode::SUCCESS);
-        }
-        (Source::Kernel, _) => kernel::record(&args.debugfs, row_len)?,
-        (Source::Jitter, Some(restarts)) => jitter::record_restarts(restarts, row_len)?,
-        (Source::Jitter, None) => {
+    let (stamps, mut conditions) = match (args.source, restarts) {
+        (Source::Kernel, _) => (
+            kernel::record(&args.debugfs, row_len)?,
+            Conditions::of("kernel"),
+        ),
+        (_, Some(restarts)) => (
+            jitter::record_restarts(restarts, row_len)?,
+            Conditions::of_jitter(None),
+        ),
+        (_, None) => {
             let recording = jitter::record(row_len)?;
             if let Some(warning) = recording.warning {
                 eprintln!("lrng: warning: {warning}");
             }
-            recording.stamps
+            (
+                recording.stamps,
+                Conditions::of_jitter(Some(recording.workload)),
+            )
         }
     };
-    output.write(|out| {
-        Ok(match args.stamps {
-            true => stamps.iter().try_for_each(|stamp| writeln!(out, "{stamp}")),
-            false => out.write_all(&Deltas::within(stamps.chunks(row_len)).samples(Mask::low(8))),
-        }?)
-    })?;
-    Ok(ExitCode::SUCCESS)
+    let deltas = Deltas::within(stamps.chunks(row_len), Counter::UP_64);
+    conditions.clock_step = Some(deltas.step);
+    let content = match args.stamps {
+        true => stamps::to_text(&stamps),
+        false => deltas.samples(Mask::low(8)),
+    };
+    Ok((content, conditions))
 }
 
 fn cpu(len: usize, restarts: Option<usize>) -> anyhow::Result<Vec<u8>> {

@@ -70,6 +70,8 @@ fn json_fields_metrics_and_configuration_keys_are_as_listed() {
         "health stuck --json",
         "assess samples --rate 1 --json",
         "assess rows --restart 1 --rate 1 --json",
+        "assess samples --iid --json",
+        "conditioning --n-in 8 --n-out 8 --h-in 1 --json",
         "pool list --json",
     ] {
         let (report, mut found) = (serde_json::from_slice(&run(line).stdout), BTreeSet::new());

@@ -1,5 +1,7 @@
 //! Assessing files, and this machine.
 
+use serde_json::json;
+
 use crate::{Desk, noise, number, stamps};
 
 #[test]
@@ -88,17 +90,50 @@ fn a_rate_decides_the_exit_code() {
 fn stamp_files_as_people_save_them_give_the_same_result() {
     let clean = stamps(1.0, &noise(5000, 50));
     let desk = Desk::with("f", &clean);
-    let expected = desk.expect("assess f --stamps --json", 0).out;
+    let expected = desk.expect("assess f --stamps --json", 0).result();
     let messy = clean.replace('\n', " \r\n\r\n  ");
     desk.put("f", format!("\u{feff}Time stamp\r\n{messy}"));
-    assert_eq!(desk.expect("assess f --stamps --json", 0).out, expected);
+    assert_eq!(
+        desk.expect("assess f --stamps --json", 0).result(),
+        expected
+    );
 }
 
 #[test]
-fn values_that_are_no_stamps_get_a_warning() {
-    let values = noise(5000, 200).into_iter().map(|it| format!("{it}\n"));
-    let run = Desk::with("f", String::from_iter(values)).expect("assess f --stamps", 0);
-    assert!(run.err.contains("runs backwards"), "{}", run.err);
+fn samples_that_are_not_iid_do_not_get_the_iid_estimate() {
+    let independent = noise(4000, 4);
+    let desk = Desk::with("f", &independent);
+    let cautious = desk.expect("assess f --json", 0).json();
+    assert!(cautious["iid"].is_null());
+    let json = desk.expect("assess f --iid --json", 0).json();
+    assert_eq!([&json["iid"], &json["passed"]], [true, true]);
+    assert_eq!(json["assessed"], json["iid_estimate"]["assessed"]);
+    assert!(number(&json["assessed"]) > number(&cautious["assessed"]));
+
+    desk.put("f", independent[..150].repeat(2));
+    let cautious = desk.expect("assess f --json", 0).result();
+    let run = desk.expect("assess f --iid --json --html page", 1);
+    assert_eq!(run.json()["iid"], false);
+    assert_eq!(run.result(), cautious);
+    assert!(desk.text("page").contains("NOT shown to be IID"));
+}
+
+#[test]
+fn conditioning_is_vetted_unless_its_output_was_estimated() {
+    let h_out = |options: &str| {
+        let run = Desk::new().expect(&format!("conditioning --json {options}"), 0);
+        number(&run.json()["h_out"])
+    };
+    assert_eq!(h_out("--n-in 768 --n-out 256 --h-in 256"), 255.0);
+    assert_eq!(h_out("--n-in 2048 --n-out 512 --nw 256 --h-in 400"), 256.0);
+    assert_eq!(
+        h_out("--n-in 1024 --n-out 64 --h-in 512 --h-prime 0.5"),
+        32.0
+    );
+    Desk::new().refuses(
+        "conditioning --n-in 8 --n-out 8 --h-in 9",
+        "h_in from 0 to n_in",
+    );
 }
 
 #[test]
@@ -116,10 +151,11 @@ fn unusable_input_is_refused_by_its_cause() {
         (b"", " --stamps", "holds no time stamps"),
         (b"5\n", " --stamps", "too short"),
         (b"5\n6\nx7\n", " --stamps", "line 3"),
-        (&noise(100, 255), " --stamps", "not a time stamp"),
+        (&noise(100, 255), " --stamps", "--format"),
         (steady.as_bytes(), " --stamps", "the data is constant"),
-        (&noise(100, 4), " --restart 1", "needs 1000 restarts"),
+        (&noise(100, 4), " --restart 1", "needs 1000 rows"),
         (text.as_bytes(), " --stamps --restart 1", "needs 1000 rows"),
+        (&noise(100, 4), " --restart 1/0", "from 0 to 8"),
         (&noise(100, 4), " --restart nan", "from 0 to 8"),
     ] {
         Desk::with("f", content).refuses(&format!("assess f{options}"), cause);
@@ -148,8 +184,35 @@ fn the_restart_test_reads_rows_of_samples_or_of_stamps() {
     }
 
     desk.put("same", coin[..1000].repeat(1000));
-    let run = desk.expect("assess same --restart 0.7", 1);
+    let run = desk.expect("assess same --restart 2/3", 1);
     assert!(run.out.contains("FAILED its sanity check"), "{}", run.out);
+}
+
+#[test]
+fn restart_rows_of_another_length_are_not_cut_anew() {
+    let mut waits = noise(1001 * 999, 200);
+    waits.iter_mut().step_by(999).for_each(|first| *first = 7);
+    let rows = waits.chunks(999).map(|row| stamps(1.0, row));
+    let desk = Desk::with("short", String::from_iter(rows));
+    let json = desk
+        .expect("assess short --stamps --restart 3 --json", 1)
+        .json();
+    assert_eq!(
+        [&json["outcome"], &json["x_max"]],
+        [&json!("sanity_fail"), &json!(1000)]
+    );
+
+    let mut long = noise(1000 * 1024, 200);
+    long.iter_mut().step_by(1024).for_each(|first| *first = 7);
+    desk.put("long", long);
+    desk.refuses("assess long --restart 3", "--row-length");
+    desk.expect("assess long --restart 3 --row-length 1024", 1);
+
+    desk.put("sound", noise(1000 * 20, 4));
+    desk.refuses(
+        "assess sound --restart 1 --row-length 20",
+        "a pass takes at least 1000",
+    );
 }
 
 /// How much entropy there is depends on the machine, so this checks that the verdict follows it.

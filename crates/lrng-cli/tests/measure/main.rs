@@ -1,7 +1,9 @@
-//! `lrng record`, `lrng assess` and `lrng acvp`, run as a user runs them.
+//! The commands that record, assess and answer tests, run as a user runs them.
 
 mod acvp;
 mod assess;
+mod evidence;
+mod formats;
 mod nist;
 mod record;
 mod report;
@@ -73,6 +75,19 @@ impl Desk {
 }
 
 impl Run {
+    /// The JSON of an assessment, without what describes its input.
+    fn result(&self) -> Value {
+        let json = self.json();
+        let fields = [
+            "assessed",
+            "bits_per_sample",
+            "clock_step",
+            "estimates",
+            "samples",
+        ];
+        fields.iter().map(|&it| (it, json[it].clone())).collect()
+    }
+
     fn json(&self) -> Value {
         serde_json::from_str(&self.out).unwrap()
     }
