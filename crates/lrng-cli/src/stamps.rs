@@ -52,14 +52,17 @@ impl Counter {
             counter.bits = used;
         }
 
-        // One stretch backwards is a fault of the clock. Many show that there is no clock.
+        // One stretch backwards is a fault of the clock. Many show that there is no clock,
+        // unless they undo little of its advance, as when the stamps of several CPUs are merged.
         let (mut turns, mut was_backwards) = (0, false);
+        let mut travel = [0_u128; 2];
         for delta in counter.deltas(stamps).filter(|&it| it != 0) {
             turns += usize::from(counter.is_backwards(delta) && !was_backwards);
             was_backwards = counter.is_backwards(delta);
+            travel[usize::from(was_backwards)] += u128::from(delta.unsigned_abs());
         }
         ensure!(
-            is_narrow || turns <= 1 + moving / 100,
+            is_narrow || turns <= 1 + moving / 100 || travel[1] < travel[0] / 10,
             "these are not time stamps: they turn backwards at {turns} of their {moving} changes"
         );
 
@@ -207,6 +210,9 @@ mod tests {
     #[test]
     fn a_clock_that_runs_backwards_for_a_while_is_still_a_clock() {
         let mut stamps = Vec::from_iter((0..5000).map(|at| 100 * at));
+        let mut merged = Vec::from_iter(stamps.iter().map(|it| it + 5000));
+        (1..5000).step_by(10).for_each(|at| merged[at] -= 110);
+        assert_eq!(Counter::find(&merged, None, false).unwrap(), Counter::UP_64);
         stamps[3000..4000].reverse();
         assert_eq!(Counter::find(&stamps, None, false).unwrap(), Counter::UP_64);
     }
