@@ -137,6 +137,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             writeln!(out, "first failure  {unit} {place}: {failure}")?;
         }
         writeln!(out, "at the end     {}", health.name())?;
+        writeln!(out, "SHA-256        {sha256}")?;
     }
     for warning in &warnings {
         eprintln!("lrng: warning: {warning}");

@@ -54,8 +54,9 @@ pub(super) fn cut(
          length, each of at least {needed} values, and {ADVICE}"
     );
 
-    let mut doubt = (len < needed)
-        .then(|| format!("its rows have {len} values, and a pass takes at least {needed}"));
+    let mut doubt = (len < needed).then(|| {
+        format!("its rows have {len} values, and a pass takes at least {needed}; {ADVICE}")
+    });
     if known.is_none() {
         let symbol = |at: usize| deltas.as_ref().map_or(values[at], |it| it[at] as u64);
         doubt = lines_up_better(total, len, symbol).map(|other| {

@@ -28,6 +28,14 @@ pub(super) fn check(path: &Path, head: &[u8], format: Format, as_text: bool) -> 
          --deltas reads times, --column reads a table, and {AS_THEY_ARE}",
         format.name()
     );
+    // Junk before the first line of a serial log is short, and UTF-16 adds only NUL.
+    let is_odd = |byte: &&u8| !byte.is_ascii_graphic() && !b"\0\t\n\r ".contains(byte);
+    let odd = head.iter().filter(is_odd).count();
+    ensure!(
+        !as_text || has_text || odd < 1000 || odd < head.len() / 8,
+        "{name} is binary, not {} text; --format reads binary values, such as u8, u16le or u64be",
+        format.name()
+    );
     ensure!(
         as_text || format != Format::Bits || head.is_empty() || head.iter().any(|&it| it > 1),
         "{name} has one bit in each byte, not eight; --format u8 reads those, and {AS_THEY_ARE}"

@@ -195,6 +195,7 @@ fn health_tests_raw_samples_as_samples() {
     let mut readings = Vec::from_iter(noise(3000, 16).into_iter().map(|it| 2040 + u64::from(it)));
     readings[2000..2040].fill(7);
     let desk = Desk::with("f", words(&readings, "u16le"));
+    desk.refuses("health f", "is binary, not decimal text; --format");
     desk.refuses("health f --format u16le", "--raw");
     let json = desk
         .expect("health f --format u16le --raw --json", 1)
