@@ -29,7 +29,7 @@
 //! # Cost
 //!
 //! The estimators run in parallel on the available cores. Memory grows with the number of bits in
-//! the input: about 6 bytes for each, and at most 8 whatever the data.
+//! the input: about 6 bytes for each. Long repeats, as from a stuck source, add less than one.
 //! No input takes more than O(n log n) time. `cargo bench -p lrng-assess` measures both.
 //!
 //! # Agreement with NIST's tool
