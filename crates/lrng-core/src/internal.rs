@@ -14,7 +14,7 @@ use core::time::Duration;
 
 pub use crate::seeding::{Child, Part, Parts, Report, Source, Sources, gather};
 pub use crate::source::{Escrow, Release, RequestWords, SourceSet};
-use crate::{Collectors, Drng, Error, Seed, SeedState, Seeding, Shortfall, SourceId};
+use crate::{Collector, Collectors, Drng, Error, Seed, SeedState, Seeding, Shortfall, SourceId};
 
 /// Ends an attempt, as [`Seeding::seed`] does, and returns all that is known of it.
 ///
@@ -43,6 +43,20 @@ pub fn raw_noise_failed(seeding: &mut Seeding, state: &mut SeedState, source: So
 /// DRNGs other than the one whose attempt [saw the failure](Report::failed).
 pub fn withdraw(state: &mut SeedState, source: SourceId) -> bool {
     state.withdraw(source)
+}
+
+/// Whether the next event is worth testing: the start-up test is running, or the pool has room for
+/// credit. Otherwise a host may pass the event to [`add_uncredited`], which costs far less.
+pub fn needs_tests<const N: usize>(collector: &Collector<N>) -> bool {
+    collector.needs_tests()
+}
+
+/// Mixes in a batch of stamps that are neither tested nor credited.
+pub fn add_uncredited<const N: usize>(
+    collector: &mut Collector<N>,
+    stamps: impl Iterator<Item = u64>,
+) {
+    collector.add_all_uncredited(stamps);
 }
 
 /// Counts a child's operations against the limits of its `parent`.

@@ -121,6 +121,34 @@ impl<const N: usize> Collector<N> {
         }
     }
 
+    /// As [`add_uncredited`](Self::add_uncredited) for each of `stamps`, with fewer calls of the hash.
+    pub(crate) fn add_all_uncredited(&mut self, stamps: impl Iterator<Item = u64>) {
+        if !self.compact {
+            return stamps.for_each(|stamp| self.add_uncredited(stamp));
+        }
+        let (mut folded, mut len) = (empty_digest(), 0);
+        for stamp in stamps {
+            folded[len] = fold(stamp);
+            len += 1;
+            if len == folded.len() {
+                self.mix_uncredited(&*folded);
+                len = 0;
+            }
+        }
+        if len > 0 {
+            self.mix_uncredited(&folded[..len]);
+        }
+    }
+
+    /// Whether testing another sample can change what this collector gives to a seed.
+    pub(crate) fn needs_tests(&self) -> bool {
+        match self.health() {
+            Health::Starting => true,
+            Health::Healthy => self.credited && !self.pool.is_full(),
+            Health::Failed => false,
+        }
+    }
+
     /// Mixes in an event's value, such as a key code, uncredited. A repeat of the last one is
     /// dropped (paper 2.6).
     pub fn add_word(&mut self, word: u32) {
@@ -283,5 +311,34 @@ impl<const N: usize> Collectors<N> for Collector<N> {
 impl<const N: usize, const COUNT: usize> Collectors<N> for [Collector<N>; COUNT] {
     fn for_each(&mut self, visit: &mut dyn FnMut(&mut Collector<N>)) {
         self.iter_mut().for_each(visit);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ClockSpec;
+
+    fn collector() -> Collector {
+        let noise = Noise::Stamps(ClockSpec::UP_64);
+        Collector::new(noise, Some(Rate::ONE_BIT), HashKind::Sha256)
+    }
+
+    #[test]
+    fn a_batch_gives_the_same_pool_as_its_stamps_one_by_one() {
+        for compact in [false, true] {
+            for count in [0, 1, 63, 64, 65, 200] {
+                let stamps = (0..count).map(|index| index * 0x0001_0203);
+                let (mut batched, mut single) = (collector(), collector());
+                batched.set_fully_seeded(compact);
+                single.set_fully_seeded(compact);
+                batched.add_all_uncredited(stamps.clone());
+                stamps.for_each(|stamp| single.add_uncredited(stamp));
+                assert_eq!(
+                    batched.read_uncredited(&mut empty_digest()),
+                    single.read_uncredited(&mut empty_digest())
+                );
+            }
+        }
     }
 }

@@ -46,6 +46,10 @@ impl Pool {
         self.credit
     }
 
+    pub(crate) fn is_full(&self) -> bool {
+        self.credit >= Self::capacity(self.hasher.kind())
+    }
+
     pub(crate) fn mix(&mut self, data: &[u8]) {
         self.hasher.update(data);
     }
