@@ -4,6 +4,7 @@
 #       CONFIG_LRNG_DEBUGFS=y   with the debugfs files for raw time stamps
 #       CONFIG_LRNG_LIVEPATCH=m and build/livepatch/lrng_livepatch.ko
 #       MO=...                  in another directory
+#       ANY_SERIES=1            tries a kernel that is older than the module supports
 #   make install                installs what was built
 #   make clean
 

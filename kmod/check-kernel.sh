@@ -13,9 +13,27 @@ option() {
 	sed -n "s/^CONFIG_$1=//p" "$kdir/.config" | tr -d '"'
 }
 
+# at_least VERSION OLDEST
+at_least() {
+	printf '%s\n' "$2" "$1" | sort -C -V
+}
+
 [ -r "$kdir/.config" ] ||
 	fail "$kdir is not a configured kernel tree." \
 		"Install your kernel's headers, or name its build tree with KDIR=."
+
+[ "$(option X86_64)" = y ] && [ "$(option UML)" != y ] ||
+	fail "the kernel in $kdir is not for x86-64, the only architecture that the module builds for."
+
+version=$(sed -n 's|^# Linux/[^ ]* \([0-9.]*\).* Kernel Configuration$|\1|p' "$kdir/.config")
+[ -n "$ANY_SERIES" ] || at_least "$version" 7.3 ||
+	fail "the kernel in $kdir is Linux ${version:-of an unknown version}, and the module is written for" \
+		"the Rust API of 7.3, which changes with each series. Use 7.3 or later, or port it with ANY_SERIES=1."
+
+for name in MODULES PROC_FS SYSCTL; do
+	[ "$(option $name)" = y ] ||
+		fail "the kernel in $kdir lacks CONFIG_$name=y, which the module needs."
+done
 
 [ "$(option RUST)" = y ] ||
 	fail "the kernel in $kdir was built without Rust." \
@@ -39,5 +57,6 @@ found=$($rustc --version 2>/dev/null)
 	fail "the kernel was built with '$wanted', but '$rustc' is '${found:-missing}'." \
 		"Name the kernel's compiler with RUSTC=."
 
-$cargo --version >/dev/null 2>&1 ||
-	fail "'$cargo' is missing. Install Cargo 1.85 or later, or name it with CARGO=."
+found=$($cargo --version 2>/dev/null | cut -d ' ' -f 2)
+at_least "$found" 1.85 ||
+	fail "'$cargo' is ${found:-missing}. Install Cargo 1.85 or later, or name it with CARGO=."

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The LRNG in the place of drivers/char/random.c. These files give that file's symbols their C
- * shape; src/builtin/ gives them their meaning.
+ * shape; src/interface/builtin/ gives them their meaning.
  */
 #ifndef _LRNG_BUILTIN_H
 #define _LRNG_BUILTIN_H
@@ -27,6 +27,7 @@ extern struct fasync_struct *lrng_async_files;
 void lrng_rs_start(void);
 void lrng_rs_fill(void *buf, size_t len);
 void lrng_rs_stir(void);
+void lrng_rs_forked(void);
 void lrng_rs_add_data(const void *buf, size_t len);
 void lrng_rs_add_hardware(const void *buf, size_t len, size_t bits);
 void lrng_rs_add_bootloader(const void *buf, size_t len);

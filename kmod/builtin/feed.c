@@ -89,13 +89,16 @@ static void tell_of_fork(struct work_struct *work)
 }
 static DECLARE_WORK(fork_work, tell_of_fork);
 
-/* With a device tree, the news comes in an interrupt. */
+/*
+ * With a device tree, this is called from an interrupt handler, which may be a threaded one. No test
+ * of the context tells reliably whether sleeping is allowed, so this never sleeps. Every DRNG has a
+ * new key or is marked stale on return, and the reseed and the listeners follow from a work item.
+ */
 void add_vmfork_randomness(const void *unique_vm_id, size_t len)
 {
 	add_device_randomness(unique_vm_id, len);
+	lrng_rs_forked();
 	queue_work(system_highpri_wq, &fork_work);
-	if (in_task())
-		flush_work(&fork_work);
 }
 EXPORT_SYMBOL_GPL(add_vmfork_randomness);
 

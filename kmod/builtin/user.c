@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * getrandom(2), /dev/random and /dev/urandom: when they wait. What they do then is in
- * src/interface/system.rs.
+ * src/interface/system_calls.rs.
  */
 
 #include <linux/fs.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Exports the functions of src/interface/exports.rs and system.rs. */
+/* Exports the functions of src/interface/exports.rs, system.rs and system_calls.rs. */
 
 #include <linux/export.h>
 #include <lrng.h>

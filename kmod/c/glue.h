@@ -60,6 +60,8 @@ int lrng_c_proc_register(void);
 void lrng_c_proc_unregister(void);
 int lrng_c_wake_register(void);
 void lrng_c_wake_unregister(void);
+int lrng_c_idle_wake_register(void);
+void lrng_c_idle_wake_unregister(void);
 
 /* Defined in Rust. */
 

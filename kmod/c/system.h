@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the livepatch and the built-in kernel share, chiefly src/interface/system.rs. */
+/* What the livepatch and the built-in kernel share, chiefly src/interface/system*.rs. */
 #ifndef _LRNG_SYSTEM_H
 #define _LRNG_SYSTEM_H
 

@@ -2,12 +2,14 @@
 
 //! The LRNG as a kernel module: interrupts in, random bytes out.
 //!
-//! Every rule about entropy is in `lrng_core`. This crate adds locks, hooks and interfaces:
+//! Every rule about entropy is in `lrng_core`. This crate adds locks, hooks and interfaces, in four
+//! layers. Each layer uses only those after it, which `xtask/kmod/tests/layers.rs` checks.
 //!
-//! - [`noise`] feeds the [`generator`], which owns all state, and [`interface`] draws on it.
-//! - [`os`] wraps what the `kernel` crate lacks.
-//! - With `CONFIG_LRNG`, `builtin` puts the generator in the place of the kernel's own. It then
-//!   starts before the rest of this, and the kernel brings it interrupts and input events.
+//! 1. [`interface`] has every way in: devices, files, exports, and the kernel's interrupts and
+//!    notifiers. With `CONFIG_LRNG` it also takes the place of the kernel's own generator.
+//! 2. [`generator`] owns all state, and seeds the DRNGs.
+//! 3. [`noise`] has the sources.
+//! 4. [`os`] wraps what the `kernel` crate lacks.
 //!
 //! Each registration is a value that undoes itself when dropped. Unloading and a failure halfway
 //! through loading therefore take the same path, which ends with the generator being wiped.
@@ -19,8 +21,6 @@ macro_rules! log {
     };
 }
 
-#[cfg(CONFIG_LRNG)]
-mod builtin;
 mod generator;
 mod interface;
 mod noise;
@@ -29,7 +29,7 @@ mod os;
 use kernel::prelude::*;
 
 use interface::device::Devices;
-use noise::interrupts::Probes;
+use interface::interrupts::Probes;
 use os::{ffi, Registration};
 
 module! {
@@ -48,8 +48,10 @@ struct Lrng {
     _hwrng: Option<Registration>,
     _params: Registration,
     _proc: Registration,
+    /// Apart from `_copies`, which a built-in kernel registers before there can be devices.
+    _idle_wake: Registration,
     #[cfg(not(CONFIG_LRNG))]
-    _copies: noise::copies::CopyWatch,
+    _copies: interface::copies::CopyWatch,
     #[cfg(not(CONFIG_LRNG))]
     _input: Registration,
     _probes: Probes,
@@ -71,7 +73,8 @@ impl kernel::Module for Lrng {
             let _input =
                 Registration::new(ffi::lrng_c_input_register, ffi::lrng_c_input_unregister)?;
             #[cfg(not(CONFIG_LRNG))]
-            let _copies = noise::copies::CopyWatch::register()?;
+            let _copies = interface::copies::CopyWatch::register()?;
+            let _idle_wake = Registration::new(ffi::lrng_c_idle_wake_register, ffi::lrng_c_idle_wake_unregister)?;
             let _proc = Registration::new(ffi::lrng_c_proc_register, ffi::lrng_c_proc_unregister)?;
             let _params =
                 Registration::new(ffi::lrng_c_params_register, ffi::lrng_c_params_unregister)?;
@@ -87,6 +90,7 @@ impl kernel::Module for Lrng {
                 _hwrng,
                 _params,
                 _proc,
+                _idle_wake,
                 #[cfg(not(CONFIG_LRNG))]
                 _copies,
                 #[cfg(not(CONFIG_LRNG))]

@@ -2,14 +2,14 @@
 
 //! The ChaCha20 DRNG that serves any context (paper 2.12).
 //!
-//! It is seeded from the first node's DRNG, which may sleep. So there are two: a spare is seeded
-//! at leisure, and then swapped with the one under the spinlock.
+//! It is seeded from the first node's DRNG, which may sleep. So the seed is drawn first, and is then
+//! mixed into the key under the spinlock.
 
 use kernel::prelude::*;
 use lrng_core::drng::ChaCha20Drng;
 use lrng_core::{Drng, ReseedLimits, SeedLevel, SeedState};
 
-use super::instance::Instance;
+use super::instance::{DrawnSeed, Instance};
 use super::output::with_divergence;
 use super::{worker, Generator, Node};
 use crate::os;
@@ -77,21 +77,27 @@ impl Generator {
         due
     }
 
-    /// Seeds `spare` from `parent`, and puts it in service.
-    pub(super) fn seed_atomic(
-        &self,
-        spare: &mut WipedBox<AtomicDrng>,
-        parent: &mut Node,
-    ) -> Result {
-        let Instance { state, drng, .. } = &mut **spare;
-        scrubbed::<DEEP, _>(|| state.seed_from(drng, &mut parent.state, &mut parent.drng))
-            .map_err(|_| EIO)?;
-        // It knows exactly what its parent knew. Later notices reach it in the usual way.
-        (spare.seen, spare.limits) = (parent.seen, parent.limits);
-        core::mem::swap(&mut *self.atomic.lock(), spare);
-        parent.state.charge(&mut spare.state);
+    /// Seeds the atomic DRNG from `parent`. The seeder's lock must be held.
+    pub(super) fn seed_atomic(&self, parent: &mut Node) -> Result {
+        scrubbed::<DEEP, _>(|| {
+            let mut seed = DrawnSeed::new();
+            seed.draw(parent)?;
+            self.atomic.lock().take_seed(&mut seed, parent)
+        })
+        .map_err(|_| EIO)?;
         #[cfg(CONFIG_LRNG)]
-        crate::builtin::reseeded(parent.state.level());
+        self.tell_kernel(parent.state.level());
         Ok(())
+    }
+
+    /// Has the kernel drop what it drew ahead, and makes it ready at its first full seed.
+    #[cfg(CONFIG_LRNG)]
+    fn tell_kernel(&self, level: SeedLevel) {
+        if self.serves_kernel.load(core::sync::atomic::Ordering::Acquire) {
+            os::ffi::lrng_c_rekeyed();
+            if level == SeedLevel::Full {
+                os::ffi::lrng_c_ready();
+            }
+        }
     }
 }

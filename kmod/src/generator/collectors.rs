@@ -9,23 +9,13 @@ use kernel::prelude::*;
 use lrng_core::health::{Failure, Noise, Verdict};
 use lrng_core::{ClockSpec, Collector, Collectors, Policy};
 
+use crate::noise::Event;
 use crate::os::irq_lock::{new_irq_lock, IrqLock};
 use crate::os::memory::{on_node, WipedBox};
 use crate::os::{self, ffi};
 
 /// Bytes that wait in a collector before they are hashed (paper 2.2).
 pub(super) const ARRAY_LEN: usize = 64;
-
-/// Something that happened on this CPU.
-#[derive(Clone, Copy)]
-pub(crate) enum Event {
-    /// A time stamp for the health tests, and for credit if it passes.
-    Tested(u64),
-    /// A time stamp that is only mixed in.
-    Untested(u64),
-    /// An input event's value, which is only mixed in.
-    Input(u32),
-}
 
 /// How many events of each kind a CPU has had.
 #[derive(Clone, Copy, Default)]

@@ -10,8 +10,8 @@ use lrng_core::{EntropyBits, NoiseSource, SourceId, Trigger};
 use zeroize::Zeroizing;
 
 use super::instance::Notice;
-use super::{worker, Event, Generator};
-use crate::noise::sources::Stock;
+use super::{worker, Generator};
+use crate::noise::{sources::Stock, Event};
 use crate::os::memory::{scrubbed, SHALLOW};
 
 /// The most device data hashed with interrupts masked.
@@ -75,7 +75,8 @@ impl Generator {
         self.reseed_with_atomic(Trigger::Requested)
     }
 
-    /// What cannot wait once another copy of this machine may be running. Any context.
+    /// Handles the urgent part of a VM fork or resume: gives the atomic DRNG a new key, and marks
+    /// every DRNG stale. Any context.
     pub(crate) fn note_copy(&self) {
         // The atomic DRNG cannot hold its callers until the reseed. The new ID of a forked VM is
         // in the stock generator by now or, built in, among the device data.
@@ -94,12 +95,11 @@ impl Generator {
         self.notices.post(Notice::Reseed(Trigger::Copied));
         self.generation.advance();
         #[cfg(CONFIG_LRNG)]
-        crate::builtin::rekeyed();
+        crate::os::ffi::lrng_c_rekeyed();
     }
 
-    /// Handles a VM fork or resume: marks every DRNG stale, then reseeds them all.
-    pub(crate) fn copied(&self) -> Result {
-        self.note_copy();
+    /// Reseeds every DRNG after [`note_copy`](Self::note_copy).
+    pub(crate) fn reseed_after_copy(&self) -> Result {
         self.reseed_with_atomic(Trigger::Copied)?;
         // Each reseed for a copy voids the pools, so have them all behind us before credit builds.
         (1..self.nodes.len()).try_for_each(|index| self.node_after_due_reseed(index).map(drop))

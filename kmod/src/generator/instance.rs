@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! A DRNG with its account, and the notices that reach all DRNGs without a lock.
+//!
+//! `xtask/kmod/tests/model/` compiles this file on the host, so it must not use the `kernel` crate.
 
-use core::sync::atomic::{AtomicU32, Ordering};
-
+use lrng_core::drng::{DrngError, CHAIN_SEED_LEN};
 use lrng_core::internal::withdraw;
-use lrng_core::{ReseedLimits, SeedLevel, SeedState, SourceId, Trigger};
+use lrng_core::{Drng, Error, ReseedLimits, SeedLevel, SeedState, SourceId, Trigger};
+use zeroize::Zeroizing;
 
 use crate::os;
+use crate::os::atomic::{AtomicU32, Ordering};
 
 /// News for every DRNG.
 #[derive(Clone, Copy, PartialEq)]
@@ -112,5 +115,60 @@ impl<D> Instance<D> {
     /// Why it should be reseeded before its next output, if it should.
     pub(super) fn due(&self) -> Option<Trigger> {
         self.state.due(&self.limits, os::now())
+    }
+}
+
+impl<D: Drng> Instance<D> {
+    /// Mixes `seed` into the key, and takes over its account. The key is not replaced, so it keeps
+    /// whatever was stirred in since the seed was drawn, such as the ID of a forked VM.
+    pub(super) fn take_seed<P>(
+        &mut self,
+        seed: &mut DrawnSeed,
+        parent: &mut Instance<P>,
+    ) -> Result<(), Error> {
+        self.drng.seed(&*seed.bytes.0)?;
+        core::mem::swap(&mut self.state, &mut seed.state);
+        parent.state.charge(&mut seed.state);
+        // The new account reflects the notices that the parent has seen. The next `catch_up`
+        // applies any later ones.
+        (self.seen, self.limits) = (parent.seen, parent.limits);
+        Ok(())
+    }
+}
+
+/// A seed on its way from a DRNG that may sleep to one under a spinlock, with its level.
+pub(super) struct DrawnSeed {
+    bytes: SeedBytes,
+    state: SeedState,
+}
+
+impl DrawnSeed {
+    pub(super) fn new() -> Self {
+        Self {
+            bytes: SeedBytes(Zeroizing::new([0; CHAIN_SEED_LEN])),
+            state: SeedState::new(),
+        }
+    }
+
+    pub(super) fn draw<P: Drng>(&mut self, parent: &mut Instance<P>) -> Result<(), Error> {
+        (self.state).seed_from(&mut self.bytes, &mut parent.state, &mut parent.drng)
+    }
+}
+
+/// Keeps the seed that the core hands to a DRNG.
+struct SeedBytes(Zeroizing<[u8; CHAIN_SEED_LEN]>);
+
+impl Drng for SeedBytes {
+    fn name(&self) -> &str {
+        "seed"
+    }
+
+    fn seed(&mut self, seed: &[u8]) -> Result<(), DrngError> {
+        *self.0 = seed.try_into().map_err(|_| DrngError::Length)?;
+        Ok(())
+    }
+
+    fn generate(&mut self, _: &mut [u8], _: &[u8]) -> Result<(), DrngError> {
+        Err(DrngError::Failed)
     }
 }

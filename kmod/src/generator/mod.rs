@@ -19,6 +19,8 @@ mod input;
 mod instance;
 mod output;
 mod seeder;
+#[cfg(CONFIG_LRNG)]
+pub(crate) mod staging;
 mod worker;
 
 use core::ptr;
@@ -31,7 +33,8 @@ use lrng_core::{HashKind, Hasher, Policy, SeedLevel, SeedState, Seeding, Trigger
 
 use crate::os::irq_lock::{new_irq_lock, IrqLock};
 use crate::os::memory::{on_node, WipedBox};
-use crate::os::{self, ffi, notifier::ReadyChain};
+use crate::os::notifier::{AsyncFiles, ReadyChain};
+use crate::os::{self, ffi};
 use atomic::AtomicDrng;
 use collectors::CpuCollectors;
 use engine::Engine;
@@ -40,7 +43,6 @@ use instance::{Instance, Notices};
 use seeder::Seeder;
 use worker::Schedule;
 
-pub(crate) use collectors::Event;
 pub(crate) use engine::DrngChoice;
 pub(crate) use output::{Quality, Wait};
 
@@ -75,6 +77,7 @@ pub(crate) struct Generator {
     schedule: Mutex<Schedule>,
     #[pin]
     ready_chain: Mutex<ReadyChain>,
+    pub(crate) async_files: AsyncFiles,
     /// Signalled when a seed level or the pools' credit has changed. Goes with the first node's lock.
     #[pin]
     pub(crate) changed: PollCondVar,
@@ -83,6 +86,10 @@ pub(crate) struct Generator {
     /// Prediction-resistant readers, who also want to hear of new credit.
     fresh_readers: AtomicU32,
     self_test_failed: AtomicBool,
+    /// Set once the DRNG of early boot has retired. The kernel is told of no seed before that,
+    /// since its callers would not get bytes that depend on the seed.
+    #[cfg(CONFIG_LRNG)]
+    pub(crate) serves_kernel: AtomicBool,
     /// `poll` reports room to write while the pools hold fewer bits than this.
     pub(crate) write_wakeup_threshold: AtomicU32,
     /// For the values that never change, in contexts that cannot sleep for `pools`.
@@ -113,10 +120,13 @@ impl Generator {
                 device_data <- new_irq_lock!(Hasher::new(HashKind::Sha256), c"lrng_device_data"),
                 schedule <- new_mutex!(Schedule::default(), "lrng_schedule"),
                 ready_chain <- new_mutex!(ReadyChain::default(), "lrng_ready_chain"),
+                async_files: AsyncFiles::default(),
                 changed <- new_poll_condvar!("lrng_changed"),
                 hungry: AtomicBool::new(true),
                 fresh_readers: AtomicU32::new(0),
                 self_test_failed: AtomicBool::new(false),
+                #[cfg(CONFIG_LRNG)]
+                serves_kernel: AtomicBool::new(false),
                 write_wakeup_threshold: AtomicU32::new(0),
                 policy_at_load: *policy,
                 generation: GenerationPage::new()?,

@@ -10,7 +10,6 @@ use lrng_core::internal::{finish, gather, Report};
 use lrng_core::{Policy, Seed, SeedLevel, SeedOutcome, Trigger};
 use zeroize::Zeroizing;
 
-use super::atomic::AtomicDrng;
 use super::instance::Notice;
 use super::{worker, Generator, Node};
 use crate::noise::sources::OnDemand;
@@ -20,7 +19,6 @@ use crate::os::memory::{on_node, scrubbed, WipedBox, ATTEMPT};
 /// What only one attempt at a time may use.
 pub(super) struct Seeder {
     pub(super) sources: OnDemand,
-    pub(super) spare: WipedBox<AtomicDrng>,
     /// How long after loading the first full seed came.
     pub(super) first_full_seed: Option<Duration>,
 }
@@ -30,7 +28,6 @@ impl Seeder {
     pub(super) fn boxed(policy: &Policy) -> Result<WipedBox<Self>> {
         Ok(on_node(os::node())?.write(Self {
             sources: OnDemand::new(policy)?,
-            spare: AtomicDrng::boxed(policy.limits)?,
             first_full_seed: None,
         }))
     }
@@ -71,7 +68,7 @@ impl Generator {
             self.log_level(seeder, index, outcome);
             if index == 0 {
                 // Before the lock is released, so that whoever waits finds both seeded.
-                self.seed_atomic(&mut seeder.spare, &mut node)?;
+                self.seed_atomic(&mut node)?;
                 self.changed.notify_all();
             }
         } else if outcome.counted {
@@ -80,7 +77,7 @@ impl Generator {
         } else if index == 0 && seeder.first_full_seed.is_none() {
             // The atomic DRNG's callers do not wait, so they get even a seed that earned nothing.
             // If this fails, that DRNG keeps the key that it has.
-            _ = self.seed_atomic(&mut seeder.spare, &mut node);
+            _ = self.seed_atomic(&mut node);
         }
         Ok(Attempt {
             node,
@@ -158,7 +155,7 @@ impl Generator {
     pub(super) fn reseed_with_atomic(&self, trigger: Trigger) -> Result {
         let mut seeder = self.seeder.lock();
         let mut first = self.attempt(&mut seeder, 0, trigger)?.node;
-        self.seed_atomic(&mut seeder.spare, &mut first)
+        self.seed_atomic(&mut first)
     }
 
     /// The health of the jitter source and of the CPU's generator.

@@ -12,11 +12,15 @@ use kernel::prelude::*;
 use lrng_core::{next_to_seed, Collectors, Trigger};
 
 use super::Generator;
-use crate::interface::device;
 use crate::os::{self, ffi};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// How often the work item looks whether a reseed is due. The vDSO expands a key without asking, so
+/// an idle generator must not wait for a read.
+#[cfg(CONFIG_LRNG)]
+const CHECK_MSECS: c_uint = 60_000;
 
 /// When to try the sources next without a reason to expect more of them.
 #[derive(Default)]
@@ -42,7 +46,7 @@ unsafe extern "C" fn lrng_rs_work() {
 impl Generator {
     fn work(&self) {
         #[cfg(CONFIG_LRNG)]
-        crate::builtin::before_work(self);
+        super::staging::deliver(self);
         self.log_failures();
         let all_seeded = self.seed_hungry_nodes();
         (&self.collectors).for_each(&mut |collector| collector.set_fully_seeded(all_seeded));
@@ -55,10 +59,10 @@ impl Generator {
         let ready_count = first.ready_count();
         self.changed.notify_all();
         drop(first);
-        device::announce(ready_count);
+        self.async_files.announce(ready_count);
         self.ready_chain.lock().announce(ready_count);
         #[cfg(CONFIG_LRNG)]
-        crate::builtin::after_work();
+        ffi::lrng_c_worker_kick_after(CHECK_MSECS);
     }
 
     fn log_failures(&self) {
@@ -115,6 +119,6 @@ impl Generator {
         }
         let mut seeder = self.seeder.lock();
         let mut first = self.reseed_if_due(&mut seeder, 0)?;
-        self.seed_atomic(&mut seeder.spare, &mut first)
+        self.seed_atomic(&mut first)
     }
 }

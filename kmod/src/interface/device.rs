@@ -5,8 +5,7 @@
 //! The `kernel` crate's misc devices have no `poll`, `fasync`, `splice` or file mode, so these are
 //! made from the bindings. An open file or a mapping holds the module, and with it the generator.
 
-use core::ptr;
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
+use core::sync::atomic::{AtomicBool, Ordering};
 
 use kernel::bindings::{self, file, file_operations, iov_iter, kiocb};
 use kernel::iov::{IovIterDest, IovIterSource};
@@ -19,9 +18,6 @@ use crate::os::{ffi, to_status};
 
 /// Set once loading can no longer fail. A file opened before that could outlive the module.
 static OPEN_FOR_USE: AtomicBool = AtomicBool::new(false);
-
-/// The files that have asked for `SIGIO`. The kernel's helpers lock this list.
-static ASYNC_FILES: AtomicPtr<bindings::fasync_struct> = AtomicPtr::new(ptr::null_mut());
 
 /// Both devices.
 pub(crate) struct Devices {
@@ -58,16 +54,6 @@ impl Devices {
         ];
         OPEN_FOR_USE.store(true, Ordering::Release);
         Ok(Self { _both: devices })
-    }
-}
-
-/// Sends `SIGIO` to those who asked, if the generator has become ready anew since the last call.
-pub(crate) fn announce(ready_count: u32) {
-    static ANNOUNCED: AtomicU32 = AtomicU32::new(0);
-    if ANNOUNCED.swap(ready_count, Ordering::Relaxed) != ready_count && ready_count != 0 {
-        let (signal, band) = (bindings::SIGIO as c_int, bindings::POLL_IN as c_int);
-        // SAFETY: only `fasync_helper` has changed the list.
-        unsafe { bindings::kill_fasync(ASYNC_FILES.as_ptr(), signal, band) };
     }
 }
 
@@ -214,6 +200,6 @@ unsafe extern "C" fn mmap(_: *mut file, area: *mut bindings::vm_area_struct) -> 
 ///
 /// Only as an operation of these devices.
 unsafe extern "C" fn fasync(descriptor: c_int, file: *mut file, on: c_int) -> c_int {
-    // SAFETY: the VFS lends the file, and takes it off the list again before it is freed.
-    unsafe { bindings::fasync_helper(descriptor, file, on, ASYNC_FILES.as_ptr()) }
+    // SAFETY: the open file holds the module, and this is that file's `fasync` operation.
+    unsafe { Generator::get().async_files.update(descriptor, file, on) }
 }

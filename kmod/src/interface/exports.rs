@@ -4,16 +4,14 @@
 //!
 //! Built in, they can be called before the generator runs, so they reach it by way of `builtin`.
 
-use core::slice;
-
 use kernel::{bindings::notifier_block, prelude::*};
 use lrng_core::drng::MAX_REQUEST;
-use lrng_core::EntropyBits;
 use zeroize::Zeroizing;
 
 #[cfg(CONFIG_LRNG)]
-use crate::builtin::{add_data, fill, generator};
+use super::builtin::{add_data, fill, generator};
 use crate::generator::{Quality, Wait};
+use crate::os::arguments::{claim, input, output};
 use crate::os::{ffi, to_status};
 #[cfg(not(CONFIG_LRNG))]
 use loaded::{add_data, fill, generator};
@@ -39,38 +37,6 @@ mod loaded {
     pub(super) fn add_data(data: &[u8]) {
         running().add_device_data(data);
     }
-}
-
-/// Clears a C caller's buffer, which may be uninitialized, and borrows it.
-///
-/// # Safety
-///
-/// Unless `len` is 0, `buffer` must point to `len` bytes that nothing else uses during `'a`.
-pub(crate) unsafe fn output<'a>(buffer: *mut u8, len: usize) -> &'a mut [u8] {
-    if len == 0 {
-        return &mut [];
-    }
-    // SAFETY: by this function's contract.
-    unsafe {
-        buffer.write_bytes(0, len);
-        slice::from_raw_parts_mut(buffer, len)
-    }
-}
-
-/// # Safety
-///
-/// Unless `len` is 0, `data` must point to `len` bytes that do not change during `'a`.
-pub(crate) unsafe fn input<'a>(data: *const u8, len: usize) -> &'a [u8] {
-    if len == 0 {
-        return &[];
-    }
-    // SAFETY: by this function's contract.
-    unsafe { slice::from_raw_parts(data, len) }
-}
-
-/// A C caller's claim of entropy.
-pub(crate) fn claim(bits: usize) -> EntropyBits {
-    EntropyBits::new(bits.try_into().unwrap_or(u32::MAX))
 }
 
 fn status(result: Result) -> c_int {

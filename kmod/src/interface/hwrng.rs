@@ -5,9 +5,9 @@
 use kernel::{prelude::*, time::Msecs};
 use lrng_core::EntropyBits;
 
-use super::{exports::output, system::Server};
+use super::system::Server;
 use crate::generator::{Generator, Quality, Wait};
-use crate::os::{ffi, to_status, Registration};
+use crate::os::{arguments::output, ffi, to_status, Registration};
 
 /// The longest wait for a seed. The `hwrng` core holds a lock meanwhile that all its devices share.
 const PATIENCE: Msecs = 1000;

@@ -1,18 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What user space and other modules see.
+//! Every way in which user space, other modules and the kernel call the generator.
 
+#[cfg(CONFIG_LRNG)]
+mod builtin;
+pub(crate) mod copies;
 #[cfg(CONFIG_LRNG_DEBUGFS)]
 pub(crate) mod debugfs;
 pub(crate) mod device;
-pub(crate) mod exports;
+mod exports;
 #[cfg(not(CONFIG_LRNG))]
 pub(crate) mod hwrng;
+pub(crate) mod interrupts;
 mod ioctl;
 pub(crate) mod params;
 mod status;
 mod sysctl;
-pub(crate) mod system;
+mod system;
+mod system_calls;
 mod transfer;
 
 /// Which devices a write or an `ioctl` came through.

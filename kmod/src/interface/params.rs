@@ -9,9 +9,8 @@ use core::fmt::{self, Write};
 use kernel::{page::PAGE_SIZE, prelude::*, str::Formatter};
 use lrng_core::{EntropyBits, HashKind, JitterCredit, Policy, Profile, Rate, ReseedLimits};
 
-use super::exports::output;
 use crate::generator::{node_count, DrngChoice, Generator, Settings};
-use crate::os::{ffi, to_status};
+use crate::os::{arguments::output, ffi, to_status};
 
 const FULL: &str = "full";
 const FULL_THEN: &str = "full-then-";

@@ -9,7 +9,7 @@ use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use kernel::prelude::*;
 use lrng_core::health::STARTUP_SAMPLES;
 
-use crate::generator::Event;
+use super::Event;
 use crate::os;
 use crate::os::irq_lock::{new_irq_lock, IrqLock};
 
@@ -41,7 +41,7 @@ impl Taps {
     }
 
     /// Passes a stamp that is up for credit on to `collect`.
-    pub(super) fn pass(&self, stamp: u64, collect: impl FnOnce(Event)) {
+    pub(crate) fn pass(&self, stamp: u64, collect: impl FnOnce(Event)) {
         let frozen = self
             .frozen_for
             .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The functions of `c/glue.h`.
+//! The functions of `c/glue.h`, and those of `builtin/builtin.h` that the generator calls.
 
 use kernel::bindings::{file, kiocb, lock_class_key, page, raw_spinlock_t};
 use kernel::prelude::*;
@@ -59,4 +59,11 @@ unsafe extern "C" {
     pub(crate) fn lrng_c_proc_unregister();
     pub(crate) fn lrng_c_wake_register() -> c_int;
     pub(crate) fn lrng_c_wake_unregister();
+    pub(crate) fn lrng_c_idle_wake_register() -> c_int;
+    pub(crate) fn lrng_c_idle_wake_unregister();
+
+    #[cfg(CONFIG_LRNG)]
+    pub(crate) safe fn lrng_c_rekeyed();
+    #[cfg(CONFIG_LRNG)]
+    pub(crate) safe fn lrng_c_ready();
 }

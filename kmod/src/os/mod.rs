@@ -2,13 +2,18 @@
 
 //! Thin safe wrappers over what the `kernel` crate lacks.
 
+pub(crate) mod arguments;
 pub(crate) mod crypto_api;
 pub(crate) mod ffi;
 pub(crate) mod irq_lock;
 pub(crate) mod memory;
 pub(crate) mod notifier;
+#[cfg(CONFIG_LRNG)]
+pub(crate) mod static_lock;
 pub(crate) mod tracepoint;
 
+// The tests on the host put loom's atomics in the place of these.
+pub(crate) use core::sync::atomic;
 use core::time::Duration;
 
 use kernel::{bindings, error::to_result, prelude::*};

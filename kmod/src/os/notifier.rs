@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Notifier chains: listening on the kernel's, and keeping one for other modules.
+//! Notifications: listening on the kernel's chains, keeping one for other modules, and `SIGIO`.
 
 use core::ptr;
+use core::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 
 use kernel::bindings::{self, notifier_block};
 use kernel::{error::to_result, prelude::*, types::Opaque};
@@ -101,5 +102,35 @@ impl ReadyChain {
     pub(crate) fn remove(&mut self, block: *mut notifier_block) -> Result {
         // SAFETY: it follows `block` only after finding it among the live ones.
         to_result(unsafe { bindings::raw_notifier_chain_unregister(&mut self.head, block) })
+    }
+}
+
+/// The open files that have asked for `SIGIO` when a state begins.
+#[derive(Default)]
+pub(crate) struct AsyncFiles {
+    /// Only the kernel's helpers use this list, and they lock it.
+    list: AtomicPtr<bindings::fasync_struct>,
+    /// As in [`ReadyChain`].
+    ready_count: AtomicU32,
+}
+
+impl AsyncFiles {
+    /// Adds `file` to the list, or removes it.
+    ///
+    /// # Safety
+    ///
+    /// Only from the `fasync` operation of `file`, which the VFS calls again before it frees the file.
+    pub(crate) unsafe fn update(&self, fd: c_int, file: *mut bindings::file, on: c_int) -> c_int {
+        // SAFETY: by this function's contract.
+        unsafe { bindings::fasync_helper(fd, file, on, self.list.as_ptr()) }
+    }
+
+    /// Sends the signal if the state has begun anew since the last call.
+    pub(crate) fn announce(&self, ready_count: u32) {
+        if self.ready_count.swap(ready_count, Ordering::Relaxed) != ready_count && ready_count != 0 {
+            let (signal, band) = (bindings::SIGIO as c_int, bindings::POLL_IN as c_int);
+            // SAFETY: only `fasync_helper` has changed the list.
+            unsafe { bindings::kill_fasync(self.list.as_ptr(), signal, band) };
+        }
     }
 }

@@ -69,7 +69,8 @@ fn make(kernel: &Kernel, variant: Variant, suffix: &str, arguments: &[&str]) -> 
     // The variants differ in the module's own code alone, so they share the crates.
     let environment = cargo_environment(&host::work_dir(&format!("{}/cargo", kernel.release))?)?;
     let paths = [("KDIR", &*kernel.tree), ("MO", &output)];
-    let words = [options, arguments, &["--silent"]].concat();
+    // Whoever names another series with `--series` wants to see how it builds.
+    let words = [options, arguments, &["--silent", "ANY_SERIES=1"]].concat();
     kernel
         .make(&host::checkout().join("kmod"), &environment, &paths, &words)
         .run()?;

@@ -12,7 +12,7 @@ use crate::loaded::{INTERRUPTS_ONLY, PARAMETERS, WELL_FED};
 
 /// Lists whatever the module can have registered.
 pub const TRACES: &str = "ls -d /dev/lrng* /proc/lrng_type /proc/sys/kernel/lrng /sys/module/lrng \
-    /sys/kernel/debug/lrng 2>/dev/null; grep -h lrng /proc/misc /proc/bus/input/handlers \
+    /sys/devices/lrng /sys/kernel/debug/lrng 2>/dev/null; grep -h lrng /proc/misc /proc/bus/input/handlers \
     /sys/class/misc/hw_random/rng_available /proc/vmallocinfo; true";
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
@@ -33,15 +33,18 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
         "a resume reseeds every DRNG and changes the generation",
         resume,
     );
-    bench.check(
-        "after a deep sleep the generation changes before any task runs",
-        |guest| {
+    for (sleep, depth, state) in [
+        ("a deep sleep", "core", "mem"),
+        ("suspend-to-idle", "platform", "freeze"),
+    ] {
+        let name = format!("after {sleep} the generation changes before any process runs");
+        bench.check(&name, |guest| {
             guest.load_seeded(WELL_FED)?;
-            suspend(guest, "core", "mem")?;
-            // Once then, and once more with the reseed.
+            suspend(guest, depth, state)?;
+            // Once while processes are frozen, and once more with the reseed after they thaw.
             guest.expect_status("generation", "2")
-        },
-    );
+        });
+    }
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::bench::Bench;
 use crate::host;
@@ -26,8 +26,20 @@ fn unfit(kernel: &Kernel) -> Result<()> {
     refused(kernel, &tree, "KDIR=")?;
 
     let config = host::read(&kernel.tree.join(".config"))?;
-    fs::write(tree.join(".config"), config.replace("CONFIG_RUST=y\n", ""))?;
-    refused(kernel, &tree, "CONFIG_RUST=y")?;
+    let title = config.lines().find(|line| line.starts_with("# Linux/"));
+    let title = title.context("the configuration names no version")?;
+    for (old, new, cause) in [
+        ("CONFIG_X86_64=y", "CONFIG_ARM64=y", "not for x86-64"),
+        ("CONFIG_X86_64=y", "CONFIG_X86_32=y", "not for x86-64"),
+        (title, "# Linux/x86 6.12.9 Kernel Configuration", "is Linux 6.12.9"),
+        (title, "# Linux/x86 7.2.0-rc1 Kernel Configuration", "is Linux 7.2.0"),
+        (title, "# Linux/x86 7.10.0 Kernel Configuration", "make modules_prepare"),
+        ("CONFIG_MODULES=y", "", "CONFIG_MODULES=y"),
+        ("CONFIG_RUST=y", "", "CONFIG_RUST=y"),
+    ] {
+        fs::write(tree.join(".config"), config.replace(old, new))?;
+        refused(kernel, &tree, cause)?;
+    }
 
     fs::write(
         tree.join(".config"),

@@ -6,7 +6,8 @@
 use kernel::bindings;
 use kernel::prelude::*;
 
-use crate::generator::{Event, Generator};
+use crate::generator::Generator;
+use crate::noise::Event;
 use crate::os::{self, ffi, tracepoint::Probe};
 
 /// Handlers that are driven by a clock, or are a CPU's own, and so are no device's.

@@ -14,7 +14,7 @@ pub(crate) struct CopyWatch {
     _fork: Listener,
     #[cfg(CONFIG_PM_SLEEP)]
     _resume: Listener,
-    /// That listener is told only after processes run again, so this comes ahead of it.
+    /// `_resume` is called only after processes run again, so `c/wake.c` gives an earlier call.
     _wake: Registration,
 }
 
@@ -56,7 +56,12 @@ impl CopyWatch {
 #[cfg(CONFIG_VMGENID)]
 unsafe extern "C" fn on_fork(_: *mut notifier_block, _: c_ulong, _: *mut c_void) -> c_int {
     // SAFETY: the generator outlives the listener.
-    reseed(unsafe { Generator::get() }, "a VM fork");
+    let generator = unsafe { Generator::get() };
+    // Built in, `add_vmfork_randomness` has done this already.
+    if cfg!(not(CONFIG_LRNG)) {
+        generator.note_copy();
+    }
+    reseed(generator, "a VM fork");
     bindings::NOTIFY_DONE as c_int
 }
 
@@ -67,14 +72,16 @@ unsafe extern "C" fn on_fork(_: *mut notifier_block, _: c_ulong, _: *mut c_void)
 unsafe extern "C" fn on_power(_: *mut notifier_block, event: c_ulong, _: *mut c_void) -> c_int {
     if let bindings::PM_POST_SUSPEND | bindings::PM_POST_HIBERNATION = event as u32 {
         // SAFETY: the generator outlives the listener.
-        reseed(unsafe { Generator::get() }, "a resume");
+        let generator = unsafe { Generator::get() };
+        generator.note_copy();
+        reseed(generator, "a resume");
     }
     bindings::NOTIFY_DONE as c_int
 }
 
 /// # Safety
 ///
-/// Only as a callback of [`CopyWatch`].
+/// Only from `c/wake.c`, while its callbacks are registered.
 #[no_mangle]
 unsafe extern "C" fn lrng_rs_woke() {
     // SAFETY: the generator outlives the registration.
@@ -82,7 +89,7 @@ unsafe extern "C" fn lrng_rs_woke() {
 }
 
 fn reseed(generator: &Generator, cause: &str) {
-    match generator.copied() {
+    match generator.reseed_after_copy() {
         Ok(()) => log!(pr_info, "reseeded after {cause}"),
         Err(_) => log!(pr_err, "the DRNG refused its seed after {cause}"),
     }

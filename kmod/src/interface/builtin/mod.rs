@@ -6,31 +6,21 @@
 //! until the first initcalls, and then hands over to the generator, which runs for good.
 
 mod early;
-mod staging;
-mod static_lock;
 
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use kernel::prelude::*;
-use lrng_core::SeedLevel;
 
-use crate::generator::{Generator, Running};
-use crate::interface::exports::{claim, input, output};
-use crate::interface::{params, system};
-use crate::noise::{copies::CopyWatch, interrupts};
+use super::{copies::CopyWatch, interrupts, params, system};
+use crate::generator::{staging, Generator, Running};
+use crate::os::arguments::{claim, input, output};
 use crate::os::{self, ffi};
 use early::{Early, EARLY};
-
-/// How often the work item looks whether a reseed is due. The vDSO expands a key without asking, so
-/// an idle generator must not wait for a read.
-const CHECK_MSECS: c_uint = 60_000;
 
 /// Set for good, under the early DRNG's lock, once the generator has a key.
 static STARTED: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
-    safe fn lrng_c_rekeyed();
-    safe fn lrng_c_ready();
     safe fn lrng_c_start() -> bool;
 }
 
@@ -62,32 +52,6 @@ fn early_or_generator(work: impl FnOnce(&mut Early)) -> Option<&'static Generato
     })
 }
 
-/// Tells the kernel that the atomic DRNG has a new seed. The seeder's lock must be held.
-pub(crate) fn reseeded(level: SeedLevel) {
-    // The first seed comes while the early DRNG still serves. `start` follows it with another.
-    if started().is_some() {
-        rekeyed();
-        if level == SeedLevel::Full {
-            lrng_c_ready();
-        }
-    }
-}
-
-/// Has whatever was drawn ahead dropped: the CPUs' batches and the vDSO's keys. Any context.
-pub(crate) fn rekeyed() {
-    lrng_c_rekeyed();
-}
-
-/// The work item's first step.
-pub(crate) fn before_work(generator: &Generator) {
-    staging::deliver(generator);
-}
-
-/// The work item's last step.
-pub(crate) fn after_work() {
-    ffi::lrng_c_worker_kick_after(CHECK_MSECS);
-}
-
 fn start() -> Result {
     let settings = params::at_load()?;
     let generator = Generator::new(&settings)?;
@@ -98,12 +62,17 @@ fn start() -> Result {
     let (generator, copies) = unsafe { (Generator::get(), CopyWatch::register()?) };
     core::mem::forget(copies);
     EARLY.with(|early| {
-        // Again, for what has arrived meanwhile.
-        early.hand_over(|seed| generator.add_device_data(seed));
+        // Again, for the data that has arrived meanwhile. The kernel's callers had that data in
+        // their key, so it must be in the atomic DRNG's key before that takes over.
+        early.hand_over(|seed| {
+            generator.add_device_data(seed);
+            generator.stir_atomic(seed);
+        });
         early.erase();
         STARTED.store(true, Ordering::Release);
     });
-    before_work(generator);
+    generator.serves_kernel.store(true, Ordering::Release);
+    staging::deliver(generator);
     generator.force_reseed()
 }
 
@@ -137,6 +106,14 @@ pub(crate) fn fill(out: &mut [u8]) {
 #[no_mangle]
 extern "C" fn lrng_rs_stir() {
     early_or_generator(Early::stir);
+}
+
+/// The early DRNG needs no such call, since the fork's ID has gone straight into its key.
+#[no_mangle]
+extern "C" fn lrng_rs_forked() {
+    if let Some(generator) = started() {
+        generator.note_copy();
+    }
 }
 
 /// Any context, from the start of boot.

@@ -10,9 +10,9 @@ use lrng_core::drng::{ChaCha20Drng, MAX_REQUEST};
 use lrng_core::{Clock, Drng, Jitter, Policy, Profile};
 use zeroize::Zeroizing;
 
-use super::static_lock::StaticLock;
 use crate::noise::sources::Cycles;
 use crate::os::memory::{scrubbed, DEEP, SHALLOW};
+use crate::os::static_lock::StaticLock;
 use crate::os::{self, ffi};
 
 /// What one stir takes: words of the CPU's generator, and rounds of jitter stamps.

@@ -6,9 +6,9 @@ use kernel::bindings;
 use lrng_core::{Condenser, EntropyBits, HashKind};
 use zeroize::Zeroizing;
 
-use super::static_lock::StaticLock;
-use crate::generator::Generator;
+use super::Generator;
 use crate::os::memory::{scrubbed, DEEP};
+use crate::os::static_lock::StaticLock;
 
 unsafe extern "C" {
     static mut lrng_c_staging_lock: bindings::raw_spinlock_t;
@@ -41,17 +41,17 @@ fn stage(data: &[u8], claimed: EntropyBits, bootloader_len: usize) {
 }
 
 /// A hardware generator's output. Any context.
-pub(super) fn add_hardware(data: &[u8], claimed: EntropyBits) {
+pub(crate) fn add_hardware(data: &[u8], claimed: EntropyBits) {
     stage(data, claimed, 0);
 }
 
 /// A seed from the bootloader or the firmware. Any context.
-pub(super) fn add_bootloader(data: &[u8]) {
+pub(crate) fn add_bootloader(data: &[u8]) {
     stage(data, EntropyBits::ZERO, data.len());
 }
 
 /// Moves what waits into the pool, with the policy's credit for a bootloader's seed.
-pub(super) fn deliver(generator: &Generator) {
+pub(crate) fn deliver(generator: &Generator) {
     let bootloader_credit = generator.policy_at_load.bootloader_credit;
     scrubbed::<DEEP, _>(|| {
         let mut digest = Zeroizing::new([0; 64]);

@@ -6,14 +6,14 @@ use core::cell::UnsafeCell;
 
 use kernel::bindings::raw_spinlock_t;
 
-use crate::os::ffi;
+use super::ffi;
 
 /// Data under a raw spinlock that C defines, since only C can initialize one statically.
 ///
 /// # Invariants
 ///
 /// `lock` is an initialized lock that lives for ever, and `data` is used only under it.
-pub(super) struct StaticLock<T> {
+pub(crate) struct StaticLock<T> {
     lock: *mut raw_spinlock_t,
     data: UnsafeCell<T>,
 }
@@ -25,7 +25,7 @@ impl<T> StaticLock<T> {
     /// # Safety
     ///
     /// `lock` must be a static that is initialized.
-    pub(super) const unsafe fn new(lock: *mut raw_spinlock_t, data: T) -> Self {
+    pub(crate) const unsafe fn new(lock: *mut raw_spinlock_t, data: T) -> Self {
         // INVARIANT: by this function's contract.
         Self {
             lock,
@@ -34,7 +34,7 @@ impl<T> StaticLock<T> {
     }
 
     /// Runs `work` on the data, with interrupts masked.
-    pub(super) fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
         // SAFETY: by the invariant, the lock is valid and grants the data until it is released.
         unsafe {
             let flags = ffi::lrng_c_lock(self.lock);
