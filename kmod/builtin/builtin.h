@@ -18,7 +18,6 @@ bool lrng_c_start(void);
 
 /* Defined in C, for C. */
 
-extern atomic_long_t lrng_keys;
 extern struct wait_queue_head lrng_ready_wait;
 extern struct fasync_struct *lrng_async_files;
 
@@ -26,6 +25,10 @@ extern struct fasync_struct *lrng_async_files;
 
 void lrng_rs_start(void);
 void lrng_rs_fill(void *buf, size_t len);
+u8 lrng_rs_u8(void);
+u16 lrng_rs_u16(void);
+u32 lrng_rs_u32(void);
+u64 lrng_rs_u64(void);
 void lrng_rs_stir(void);
 void lrng_rs_forked(void);
 void lrng_rs_add_data(const void *buf, size_t len);

@@ -18,8 +18,8 @@
 DEFINE_RAW_SPINLOCK(lrng_c_early_lock);
 DEFINE_RAW_SPINLOCK(lrng_c_staging_lock);
 
-/* Counts the atomic DRNG's seeds and copies. Bytes that were drawn ahead expire when it changes. */
-atomic_long_t lrng_keys;
+/* Counts the atomic DRNG's seeds and copies. The vDSO's keys expire when it changes. */
+static atomic_long_t lrng_keys;
 
 DECLARE_WAIT_QUEUE_HEAD(lrng_ready_wait);
 struct fasync_struct *lrng_async_files;
@@ -57,7 +57,7 @@ int execute_with_initialized_rng(struct notifier_block *nb)
 
 void lrng_c_rekeyed(void)
 {
-	/* Never 0, which to a batch and to the vDSO means "no key". */
+	/* Never 0, which to the vDSO means "no key". */
 	unsigned long keys = atomic_long_inc_return(&lrng_keys);
 
 	if (IS_ENABLED(CONFIG_VDSO_GETRANDOM))

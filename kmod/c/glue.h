@@ -26,7 +26,9 @@ void lrng_c_assert_held(raw_spinlock_t *lock);
 u64 lrng_c_cycles(void);
 bool lrng_c_cpu_seed(unsigned long *word);
 bool lrng_c_cpu_random(unsigned long *word);
-bool lrng_c_in_hardirq(void);
+int lrng_c_hardirq_cpu(void);
+unsigned long lrng_c_mask_interrupts(void);
+void lrng_c_restore_interrupts(unsigned long flags);
 bool lrng_c_in_nmi(void);
 unsigned int lrng_c_cpu(void);
 int lrng_c_node_of_cpu(unsigned int cpu);
@@ -39,6 +41,13 @@ void lrng_c_tracepoint_barrier(void);
 void lrng_c_allow_nowait(struct file *file);
 bool lrng_c_may_wait(const struct kiocb *request);
 
+void lrng_c_chacha20_block(const u32 *state, u8 *out);
+bool lrng_c_chacha20_groups(const u32 *state, u8 *out, size_t groups);
+bool lrng_c_aes256_expand(const u8 *key, u8 *schedule);
+bool lrng_c_aes256_encrypt(const u8 *schedule, u8 *blocks, size_t count);
+
+void lrng_c_worker_start(void);
+void lrng_c_worker_drain(unsigned int cpu);
 void lrng_c_worker_kick(void);
 void lrng_c_worker_kick_after(unsigned int msecs);
 void lrng_c_worker_stop(void);
@@ -77,6 +86,7 @@ enum lrng_sysctl {
 };
 
 void lrng_rs_work(void);
+void lrng_rs_drain(unsigned int cpu);
 void lrng_rs_woke(void);
 void lrng_rs_input_event(unsigned int type, unsigned int code, int value);
 int lrng_rs_hwrng_read(u8 *buf, size_t len, bool wait, bool for_kernel);

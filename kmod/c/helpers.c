@@ -56,9 +56,23 @@ bool lrng_c_cpu_random(unsigned long *word)
 	return arch_get_random_longs(word, 1);
 }
 
-bool lrng_c_in_hardirq(void)
+/* This CPU in a hard interrupt, and -1 in an NMI or any other context. */
+int lrng_c_hardirq_cpu(void)
 {
-	return in_hardirq();
+	return in_hardirq() && !in_nmi() ? raw_smp_processor_id() : -1;
+}
+
+unsigned long lrng_c_mask_interrupts(void)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	return flags;
+}
+
+void lrng_c_restore_interrupts(unsigned long flags)
+{
+	local_irq_restore(flags);
 }
 
 bool lrng_c_in_nmi(void)

@@ -14,6 +14,9 @@
 /*
  * Output of the atomic ChaCha20 DRNG, in any context. These never wait and never fail, so their
  * output is fit for keys only once lrng_wait_for_random_bytes() has returned 0.
+ *
+ * Words come from a batch for each CPU. After a fork of the machine that nobody reports, every copy
+ * gets the same rest of that batch, so make keys and nonces with lrng_get_random_bytes().
  */
 void lrng_get_random_bytes(void *buf, size_t len);
 u32 lrng_get_random_u32(void);

@@ -74,7 +74,10 @@ impl kernel::Module for Lrng {
                 Registration::new(ffi::lrng_c_input_register, ffi::lrng_c_input_unregister)?;
             #[cfg(not(CONFIG_LRNG))]
             let _copies = interface::copies::CopyWatch::register()?;
-            let _idle_wake = Registration::new(ffi::lrng_c_idle_wake_register, ffi::lrng_c_idle_wake_unregister)?;
+            let _idle_wake = Registration::new(
+                ffi::lrng_c_idle_wake_register,
+                ffi::lrng_c_idle_wake_unregister,
+            )?;
             let _proc = Registration::new(ffi::lrng_c_proc_register, ffi::lrng_c_proc_unregister)?;
             let _params =
                 Registration::new(ffi::lrng_c_params_register, ffi::lrng_c_params_unregister)?;

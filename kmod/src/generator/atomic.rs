@@ -1,19 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The ChaCha20 DRNG that serves any context (paper 2.12).
+//! Output for callers that cannot sleep (paper 2.12).
 //!
-//! It is seeded from the first node's DRNG, which may sleep. So the seed is drawn first, and is then
-//! mixed into the key under the spinlock.
+//! The atomic DRNG is a ChaCha20 DRNG under a spinlock. It is seeded from the first node's DRNG,
+//! which may sleep: so the seed is drawn first, and is then mixed into the key under the spinlock.
+//! While it is fully seeded it only seeds each CPU's own DRNG, and a request takes no lock.
 
 use kernel::prelude::*;
 use lrng_core::drng::ChaCha20Drng;
 use lrng_core::{Drng, ReseedLimits, SeedLevel, SeedState};
 
-use super::instance::{DrawnSeed, Instance};
+use super::instance::{DrawnSeed, Instance, Local};
+use super::key_erasure::KeyErasure;
 use super::output::with_divergence;
 use super::{worker, Generator, Node};
 use crate::os;
-use crate::os::memory::{on_node, scrubbed, WipedBox, DEEP, SHALLOW};
+use crate::os::memory::{erase, on_node, scrubbed, WipedBox, DEEP, SHALLOW};
+
+/// Bytes that a CPU draws ahead for words. With the next key, they are eight blocks of ChaCha20.
+const BATCH_LEN: usize = 480;
 
 /// The most bytes generated with interrupts masked.
 const BYTES_PER_LOCK: usize = 512;
@@ -27,25 +32,101 @@ impl AtomicDrng {
     }
 }
 
+/// What one CPU has for callers that cannot sleep.
+pub(super) struct AtomicCpu {
+    drng: Local<KeyErasure>,
+    /// The first `left` bytes have yet to be served, and the rest are zero.
+    batch: [u8; BATCH_LEN],
+    left: usize,
+    /// The generation before `batch` was drawn. The batch expires when the generation changes.
+    generation: usize,
+}
+
+impl AtomicCpu {
+    pub(super) const fn new() -> Self {
+        Self {
+            drng: Local::new(KeyErasure::new(false)),
+            batch: [0; BATCH_LEN],
+            left: 0,
+            generation: 0,
+        }
+    }
+}
+
 impl Generator {
     /// Fills `out` at whatever level the DRNG is. A reseed that is due follows from the worker.
+    #[inline(always)]
     pub(crate) fn fill_atomic(&self, out: &mut [u8]) {
-        let mut due = false;
-        scrubbed::<SHALLOW, _>(|| {
-            for part in out.chunks_mut(BYTES_PER_LOCK) {
-                // Outside the lock, since the CPU's generator can be slow.
-                with_divergence(|additional| {
-                    let mut guard = self.atomic.lock();
-                    let atomic = &mut **guard;
-                    atomic.catch_up(&self.notices);
-                    let result = atomic
-                        .state
-                        .generate_insecure(&mut atomic.drng, part, additional);
-                    // The caller cannot be told, and must not go on with what is in its buffer.
-                    result.expect("the atomic DRNG is keyed before the module is loaded");
-                    due |= atomic.due().is_some();
-                });
+        for part in out.chunks_mut(BYTES_PER_LOCK) {
+            // Before interrupts are masked, since the CPU's generator can be slow.
+            with_divergence(|additional| {
+                let generate =
+                    |cpu: &mut AtomicCpu| self.generate_on(&mut cpu.drng, part, additional);
+                if self.atomic_cpus.with(generate).is_none() {
+                    self.generate_shared(None, part, additional);
+                }
+            });
+        }
+    }
+
+    /// A word of `LEN` bytes, at most 8, from this CPU's batch. Any context.
+    ///
+    /// A batch is dropped at every reseed and every reported copy of the machine. After a copy that
+    /// nobody reported, each copy serves the same rest of it.
+    #[inline(always)]
+    pub(crate) fn atomic_word<const LEN: usize>(&self) -> u64 {
+        let word = self.atomic_cpus.with(|cpu| {
+            if cpu.left < LEN || cpu.generation != self.notices.generation() {
+                self.refill(cpu);
             }
+            cpu.left -= LEN;
+            take_word(&mut cpu.batch[cpu.left..][..LEN])
+        });
+        word.unwrap_or_else(|| self.unbatched_word(LEN))
+    }
+
+    #[inline(never)]
+    fn refill(&self, cpu: &mut AtomicCpu) {
+        cpu.generation = self.notices.generation();
+        with_divergence(|additional| self.generate_on(&mut cpu.drng, &mut cpu.batch, additional));
+        cpu.left = BATCH_LEN;
+    }
+
+    #[cold]
+    fn unbatched_word(&self, len: usize) -> u64 {
+        let bytes = &mut [0; 8][..len];
+        self.fill_atomic(bytes);
+        take_word(bytes)
+    }
+
+    #[inline(always)]
+    fn generate_on(&self, local: &mut Local<KeyErasure>, out: &mut [u8], additional: &[u8]) {
+        if !(local.is_current(&self.notices) && local.child.generate(out, additional).is_ok()) {
+            self.generate_shared(Some(local), out, additional);
+        }
+    }
+
+    /// Serves a request from the atomic DRNG itself, and seeds `local` for the next if it can.
+    #[cold]
+    #[inline(never)]
+    fn generate_shared(
+        &self,
+        local: Option<&mut Local<KeyErasure>>,
+        out: &mut [u8],
+        additional: &[u8],
+    ) {
+        let due = scrubbed::<SHALLOW, _>(|| {
+            let mut guard = self.atomic.lock();
+            let atomic = &mut **guard;
+            atomic.catch_up(&self.notices);
+            let result = (atomic.state).generate_insecure(&mut atomic.drng, out, additional);
+            // The caller cannot be told, and must not go on with what is in its buffer.
+            result.expect("the atomic DRNG is keyed before the module is loaded");
+            if let Some(local) = local {
+                local.charge(atomic);
+                local.seed_from(atomic);
+            }
+            atomic.due().is_some()
         });
         if due {
             worker::kick();
@@ -58,6 +139,7 @@ impl Generator {
         let stir = |part| self.atomic.lock().drng.seed(part);
         let result = scrubbed::<SHALLOW, _>(|| parts.try_for_each(stir));
         result.expect("ChaCha20 takes any seed");
+        self.notices.advance();
     }
 
     pub(crate) fn atomic_level(&self) -> SeedLevel {
@@ -85,19 +167,32 @@ impl Generator {
             self.atomic.lock().take_seed(&mut seed, parent)
         })
         .map_err(|_| EIO)?;
+        self.notices.advance();
         #[cfg(CONFIG_LRNG)]
         self.tell_kernel(parent.state.level());
         Ok(())
     }
 
-    /// Has the kernel drop what it drew ahead, and makes it ready at its first full seed.
+    /// Has the vDSO drop its keys, and makes the kernel ready at its first full seed.
     #[cfg(CONFIG_LRNG)]
     fn tell_kernel(&self, level: SeedLevel) {
-        if self.serves_kernel.load(core::sync::atomic::Ordering::Acquire) {
+        if self
+            .serves_kernel
+            .load(core::sync::atomic::Ordering::Acquire)
+        {
             os::ffi::lrng_c_rekeyed();
             if level == SeedLevel::Full {
                 os::ffi::lrng_c_ready();
             }
         }
     }
+}
+
+/// Erases `bytes`, at most 8, and returns them as a word.
+#[inline(always)]
+fn take_word(bytes: &mut [u8]) -> u64 {
+    let mut word = [0; 8];
+    word[..bytes.len()].copy_from_slice(bytes);
+    erase(bytes);
+    u64::from_le_bytes(word)
 }

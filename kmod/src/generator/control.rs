@@ -12,17 +12,20 @@ use lrng_core::health::Health;
 use lrng_core::{self_test, Collectors, Drng, EntropyBits, HashKind, Policy, SeedLevel, SourceId};
 use zeroize::Zeroizing;
 
-use super::collectors::Counts;
+use super::collectors::{Collected, Counts};
 use super::engine::{self, Engine};
-use super::{refuse, worker, DrngChoice, Generator, Node};
+use super::{aes, key_erasure, refuse, worker, DrngChoice, Generator, Node};
 use crate::os;
 use crate::os::memory::{scrubbed, DEEP};
 
-/// Tests every hash, the collector, the health tests, and ChaCha20 for the atomic DRNG.
+/// Tests every hash, the collector, the health tests, ChaCha20 for the atomic DRNG and for the
+/// CPUs' own, and the AES instructions.
 pub(super) fn test_pipeline() -> Result {
     for &hash in HashKind::ALL {
         self_test::pipeline(hash).map_err(refuse)?;
     }
+    key_erasure::self_test()?;
+    aes::self_test()?;
     engine::tested(DrngKind::ChaCha20, os::node()).map(drop)
 }
 
@@ -50,6 +53,7 @@ impl Generator {
             };
             result = result.and(scrubbed::<DEEP, _>(|| state.switch(drng, swap)));
         }
+        self.notices.advance();
         // A DRNG that was broken had no seed to hand on.
         worker::kick();
         result.map_err(refuse)
@@ -60,7 +64,7 @@ impl Generator {
         self.change_policy(|policy| policy.hash = hash)
     }
 
-    /// Sets the longest time between two seeding attempts of a DRNG in use.
+    /// Sets the longest time between two seeding attempts of a DRNG.
     pub(crate) fn set_reseed_interval(&self, interval: Duration) -> Result {
         self.change_policy(|policy| policy.limits.interval = interval)
     }
@@ -69,12 +73,17 @@ impl Generator {
         let _no_attempts = self.seeder.lock();
         let mut policy = self.policy();
         change(&mut policy);
-        scrubbed::<DEEP, _>(|| self.pools.lock().set_policy(policy, &mut &self.collectors))
+        scrubbed::<DEEP, _>(|| self.pools.lock().set_policy(policy, &mut self.collectors()))
             .map_err(refuse)?;
         for index in 0..self.nodes.len() {
             self.node(index).limits = policy.limits;
         }
         self.atomic.lock().limits = policy.limits;
+        self.notices.advance();
+        if !policy.limits.interval.is_zero() {
+            // The worker sets its timer by the interval.
+            worker::kick();
+        }
         Ok(())
     }
 
@@ -102,7 +111,8 @@ impl Generator {
             self.pools.lock().reset_source(source);
         }
         drop(seeder);
-        (&self.collectors).for_each(&mut |collector| collector.reset(policy.event_rate));
+        self.collectors()
+            .for_each(&mut |collector| collector.reset(policy.event_rate));
         *self.schedule.lock() = Default::default();
         worker::kick();
     }
@@ -142,7 +152,7 @@ impl Generator {
 
     /// The credit that could go into a full seed now.
     pub(crate) fn available(&self) -> EntropyBits {
-        self.pools.lock().available(&mut &self.collectors)
+        self.pools.lock().available(&mut self.collectors())
     }
 
     /// The most credit that the auxiliary pool and the collectors hold together.
@@ -162,7 +172,13 @@ impl Generator {
     }
 
     pub(crate) fn cpu_reports(&self) -> impl Iterator<Item = (Health, EntropyBits, Counts)> + '_ {
-        self.collectors
-            .map(|cpu| (cpu.collector.health(), cpu.collector.credit(), cpu.counts))
+        (0..self.collectors.len()).map(|cpu| {
+            self.with_collector(
+                cpu,
+                |Collected {
+                     collector, counts, ..
+                 }| { (collector.health(), collector.credit(), *counts) },
+            )
+        })
     }
 }

@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The algorithm behind a node's DRNG: one of the core's, or one of the kernel crypto API (paper 2.11).
+//! Each CPU's DRNG follows its node's choice among the core's.
 
 use kernel::{prelude::*, str::CString};
-use lrng_core::drng::{BuiltinDrng, DrngError, DrngKind, CHAIN_SEED_LEN};
+use lrng_core::drng::{AesBackend, DrngError, DrngKind};
 use lrng_core::{self_test, Drng, Policy};
 use zeroize::Zeroizing;
 
-use super::refuse;
+use super::{aes::KernelAes, key_erasure::KeyErasure, refuse};
 use crate::os::crypto_api::CryptoRng;
-use crate::os::memory::{on_node, scrubbed, Reach, WipedBox, DEEP};
+use crate::os::memory::{on_node, scrubbed, WipedBox, DEEP};
+
+type BuiltinDrng = lrng_core::drng::BuiltinDrng<KernelAes>;
 
 /// What marks a name as the crypto API's.
 const CRYPTO_PREFIX: &str = "crypto:";
@@ -37,7 +40,7 @@ impl<'a> DrngChoice<'a> {
 
 /// A DRNG that has passed its self-test. It overwrites the stack that its output passed through.
 pub(super) enum Engine {
-    Builtin(WipedBox<BuiltinDrng>, Reach),
+    Builtin(WipedBox<BuiltinDrng>),
     CryptoApi(CryptoDrng),
 }
 
@@ -49,7 +52,7 @@ impl Engine {
                 policy
                     .check_drng(kind)
                     .map_err(|error| refuse(error.into()))?;
-                Ok(Self::Builtin(tested(kind, node)?, reach(kind, node)?))
+                Ok(Self::Builtin(tested(kind, node)?))
             }
             DrngChoice::CryptoApi(name) => {
                 policy
@@ -59,65 +62,101 @@ impl Engine {
             }
         }
     }
+
+    /// Its algorithm, unless it is the crypto API's. Those may sleep, and so stay with the node.
+    pub(super) fn kind(&self) -> Option<DrngKind> {
+        match self {
+            Self::Builtin(drng) => Some(drng.kind()),
+            Self::CryptoApi(_) => None,
+        }
+    }
 }
 
 impl Drng for Engine {
     fn name(&self) -> &str {
         match self {
-            Self::Builtin(drng, _) => drng.name(),
+            Self::Builtin(drng) => drng.name(),
             Self::CryptoApi(drng) => drng.name(),
         }
     }
 
     fn seed(&mut self, seed: &[u8]) -> Result<(), DrngError> {
         match self {
-            Self::Builtin(drng, _) => drng.seed(seed),
+            Self::Builtin(drng) => drng.seed(seed),
             Self::CryptoApi(drng) => drng.seed(seed),
         }
     }
 
-    #[inline]
     fn generate(&mut self, out: &mut [u8], additional: &[u8]) -> Result<(), DrngError> {
-        match self {
-            Self::Builtin(drng, reach) => {
-                let result = generate(drng, out, additional);
-                reach.scrub();
-                result
-            }
-            Self::CryptoApi(drng) => scrubbed::<DEEP, _>(|| drng.generate(out, additional)),
+        scrubbed::<DEEP, _>(|| match self {
+            Self::Builtin(drng) => drng.generate(out, additional),
+            Self::CryptoApi(drng) => drng.generate(out, additional),
+        })
+    }
+}
+
+/// The algorithm behind the DRNG from which one CPU serves reads.
+pub(super) struct CpuEngine {
+    chacha20: KeyErasure,
+    /// Serves unless its kind is ChaCha20.
+    other: BuiltinDrng,
+}
+
+impl CpuEngine {
+    pub(super) const fn new(kind: DrngKind) -> Self {
+        Self {
+            chacha20: KeyErasure::new(true),
+            other: BuiltinDrng::chained(kind, KernelAes::UNKEYED),
+        }
+    }
+
+    /// Erases its keys and changes to `kind`, unless it is of that kind. A seed must follow.
+    #[inline(never)]
+    pub(super) fn select(&mut self, kind: DrngKind) {
+        if kind != self.other.kind() {
+            *self = Self::new(kind);
         }
     }
 }
 
-/// Not inlined, so that reads run the very code that [`reach`] has measured.
-#[inline(never)]
-fn generate(drng: &mut BuiltinDrng, out: &mut [u8], additional: &[u8]) -> Result<(), DrngError> {
-    drng.generate(out, additional)
-}
-
-/// The stack that [`generate`] uses. Only ChaCha20 has so few paths that one request takes them
-/// all: additional input, a whole block, and a part of one.
-fn reach(kind: DrngKind, node: usize) -> Result<Reach> {
-    if kind != DrngKind::ChaCha20 {
-        return Ok(Reach::DEEP);
+impl Drng for CpuEngine {
+    fn name(&self) -> &str {
+        self.other.name()
     }
-    let mut drng = keyless(kind, node)?;
-    let (input, mut out) = ([0; CHAIN_SEED_LEN], [0; 100]);
-    let mut result = drng.seed(&input);
-    let reach = Reach::measure(|| result = result.and(generate(&mut drng, &mut out, &input)));
-    result.map(|()| reach).map_err(|_| EIO)
+
+    fn seed(&mut self, seed: &[u8]) -> Result<(), DrngError> {
+        match self.other.kind() {
+            DrngKind::ChaCha20 => self.chacha20.seed(seed),
+            _ => self.other.seed(seed),
+        }
+    }
+
+    #[inline(always)]
+    fn generate(&mut self, out: &mut [u8], additional: &[u8]) -> Result<(), DrngError> {
+        match self.other.kind() {
+            DrngKind::ChaCha20 => self.chacha20.generate(out, additional),
+            _ => scrubbed::<DEEP, _>(|| self.other.generate(out, additional)),
+        }
+    }
 }
 
-/// Apart, so that its callers do not run on top of a whole DRNG on the stack.
+/// Not inlined, so that its callers do not run on top of a whole DRNG on the stack.
 #[inline(never)]
-fn keyless(kind: DrngKind, node: usize) -> Result<WipedBox<BuiltinDrng>> {
-    Ok(on_node(node)?.write(BuiltinDrng::new(kind)))
+fn keyless(kind: DrngKind, node: usize, chained: bool) -> Result<WipedBox<BuiltinDrng>> {
+    Ok(on_node(node)?.write(match chained {
+        true => BuiltinDrng::chained(kind, KernelAes::UNKEYED),
+        false => BuiltinDrng::new(kind),
+    }))
 }
 
 /// A keyless built-in DRNG, after its known-answer test.
 pub(super) fn tested(kind: DrngKind, node: usize) -> Result<WipedBox<BuiltinDrng>> {
-    let mut drng = keyless(kind, node)?;
-    self_test::drng(&mut drng).map_err(refuse)?;
+    // A CPU's CTR_DRBG runs without the derivation function, and so has answers of its own.
+    if kind == DrngKind::CtrAes256 {
+        self_test::drng(&mut *keyless(kind, node, true)?).map_err(refuse)?;
+    }
+    let mut drng = keyless(kind, node, false)?;
+    self_test::drng(&mut *drng).map_err(refuse)?;
     Ok(drng)
 }
 

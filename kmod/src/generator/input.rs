@@ -1,37 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Everything that flows into the generator: events, data, credit, and the news of a copy.
+//! What flows into the generator besides events: data, credit, and the news of a copy.
 
 use core::sync::atomic::Ordering;
 
 use kernel::prelude::*;
-use lrng_core::health::Verdict;
-use lrng_core::{EntropyBits, NoiseSource, SourceId, Trigger};
+use lrng_core::{EntropyBits, NoiseSource, Trigger};
 use zeroize::Zeroizing;
 
 use super::instance::Notice;
 use super::{worker, Generator};
-use crate::noise::{sources::Stock, Event};
+use crate::noise::sources::Stock;
 use crate::os::memory::{scrubbed, SHALLOW};
 
 /// The most device data hashed with interrupts masked.
 const BYTES_PER_LOCK: usize = 512;
 
 impl Generator {
-    /// Any context. It does not sleep, allocate or wait for a lock.
-    #[inline]
-    pub(crate) fn add_event(&self, event: Event) {
-        match self.collectors.add(event) {
-            Verdict::Pending => {}
-            Verdict::Earned(_) => self.credit_came(),
-            Verdict::Failed(_) => {
-                self.notices.post(Notice::Failed(SourceId::Events));
-                worker::kick();
-            }
-        }
-    }
-
-    fn credit_came(&self) {
+    /// Wakes the worker if a DRNG or a reader is waiting for credit.
+    pub(super) fn credit_came(&self) {
         if self.hungry.load(Ordering::Relaxed) || self.fresh_readers.load(Ordering::Relaxed) > 0 {
             worker::kick();
         }
@@ -64,7 +51,7 @@ impl Generator {
 
     /// Drops the pools' credit. The DRNGs keep their seeds.
     pub(crate) fn void_pools(&self) {
-        self.pools.lock().void(&mut &self.collectors);
+        self.pools.lock().void(&mut self.collectors());
         self.changed.notify_all();
     }
 

@@ -2,14 +2,20 @@
 
 //! All state of the module: the parts of `lrng_core`, each under its lock.
 //!
-//! Locks are taken in this order, and the last three in any context:
+//! Locks are taken in this order, and those of the last step in any context:
 //!
-//! 1. `schedule` or `ready_chain`, 2. `seeder`, which makes seeding attempts take turns,
-//! 3. one node, 4. `pools`, 5. one of a CPU's collector, the atomic DRNG and `device_data`.
+//! 1. `schedule` or `ready_chain`
+//! 2. One of `readers`
+//! 3. `seeder`, which makes seeding attempts take turns
+//! 4. One node
+//! 5. `pools`
+//! 6. One collector
+//! 7. The atomic DRNG or `device_data`
 //!
-//! A read that needs no reseed takes only its node's lock, and an interrupt only its own CPU's.
+//! A read takes only its own CPU's lock until the generation changes, and an interrupt takes none.
 //! What must reach every DRNG at once, from any context, goes through [`Notices`].
 
+mod aes;
 mod atomic;
 mod collectors;
 mod control;
@@ -17,6 +23,7 @@ mod engine;
 mod generation;
 mod input;
 mod instance;
+mod key_erasure;
 mod output;
 mod seeder;
 #[cfg(CONFIG_LRNG)]
@@ -29,17 +36,19 @@ use core::time::Duration;
 
 use kernel::sync::{poll::PollCondVar, Mutex, MutexGuard};
 use kernel::{new_mutex, new_poll_condvar, prelude::*};
+use lrng_core::drng::DrngKind;
 use lrng_core::{HashKind, Hasher, Policy, SeedLevel, SeedState, Seeding, Trigger};
 
+use crate::os::cpu_local::CpuLocal;
 use crate::os::irq_lock::{new_irq_lock, IrqLock};
-use crate::os::memory::{on_node, WipedBox};
+use crate::os::memory::{for_each_cpu, on_node, WipedBox};
 use crate::os::notifier::{AsyncFiles, ReadyChain};
 use crate::os::{self, ffi};
-use atomic::AtomicDrng;
+use atomic::{AtomicCpu, AtomicDrng};
 use collectors::CpuCollectors;
-use engine::Engine;
+use engine::{CpuEngine, Engine};
 use generation::GenerationPage;
-use instance::{Instance, Notices};
+use instance::{Instance, Local, Notices};
 use seeder::Seeder;
 use worker::Schedule;
 
@@ -57,11 +66,17 @@ pub(crate) struct Settings<'a> {
 /// A NUMA node's DRNG.
 type Node = Instance<Engine>;
 
+/// The DRNG from which one CPU serves callers that may sleep.
+type Reader = Pin<WipedBox<Mutex<Local<CpuEngine>>>>;
+
 /// The generator.
 #[pin_data]
 pub(crate) struct Generator {
     /// Never empty. The first serves for any that lacks a full seed.
     nodes: KVec<Pin<WipedBox<Mutex<Node>>>>,
+    /// One for each possible CPU.
+    readers: KVec<Reader>,
+    atomic_cpus: CpuLocal<AtomicCpu>,
     collectors: CpuCollectors,
     notices: Notices,
     #[pin]
@@ -112,8 +127,10 @@ impl Generator {
         WipedBox::try_pin_init(
             try_pin_init!(Self {
                 nodes: new_nodes(settings)?,
+                readers: new_readers()?,
+                atomic_cpus: CpuLocal::new(AtomicCpu::new)?,
                 collectors: CpuCollectors::new(policy)?,
-                notices: Notices::default(),
+                notices: Notices::new(),
                 atomic <- new_irq_lock!(AtomicDrng::boxed(policy.limits)?, c"lrng_atomic"),
                 seeder <- new_mutex!(Seeder::boxed(policy)?, "lrng_seeder"),
                 pools <- new_mutex!(pools, "lrng_pools"),
@@ -167,6 +184,14 @@ fn new_pools(policy: &Policy) -> Result<WipedBox<Seeding>> {
     Ok(on_node(os::node())?.write(pools))
 }
 
+#[inline(never)]
+fn new_readers() -> Result<KVec<Reader>> {
+    for_each_cpu(|room| {
+        let local = Local::new(CpuEngine::new(DrngKind::ChaCha20));
+        Ok(room.write_pin_init(new_mutex!(local, "lrng_cpu_drng"))?)
+    })
+}
+
 fn new_nodes(settings: &Settings<'_>) -> Result<KVec<Pin<WipedBox<Mutex<Node>>>>> {
     let mut nodes = KVec::new();
     for index in 0..node_count() as usize {
@@ -199,7 +224,7 @@ fn refuse(error: lrng_core::Error) -> Error {
 
 static RUNNING: AtomicPtr<Generator> = AtomicPtr::new(ptr::null_mut());
 
-/// Owns the one generator, and the work item that seeds it.
+/// Owns the one generator, and its work items.
 ///
 /// # Invariants
 ///
@@ -209,6 +234,8 @@ pub(crate) struct Running(Pin<WipedBox<Generator>>);
 impl Running {
     /// Gives the first DRNG and the atomic one a key, so that there is always output.
     pub(crate) fn start(generator: Pin<WipedBox<Generator>>) -> Result<Self> {
+        // SAFETY: there is one generator in the module's life, so no work item is in use yet.
+        unsafe { ffi::lrng_c_worker_start() };
         // INVARIANT: the box is pinned, and freed only after `drop`.
         RUNNING.store(ptr::from_ref(&*generator).cast_mut(), Ordering::Release);
         let running = Self(generator);

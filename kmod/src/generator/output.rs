@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Reads from the nodes' DRNGs, and waiting until they are allowed.
+//! Reads for callers that may sleep, and waiting until they are allowed.
+//!
+//! A read is served by its CPU's own DRNG, which the node's DRNG seeds. The node serves it directly
+//! if it lacks a full seed, is due for a reseed at every read, or is the crypto API's.
 
 use core::sync::atomic::Ordering;
 
@@ -9,9 +12,13 @@ use kernel::time::{msecs_to_jiffies, Msecs};
 use kernel::{prelude::*, types::ScopeGuard};
 use lrng_core::drng::MAX_REQUEST;
 use lrng_core::{serving_instance, SeedLevel, Trigger};
-use zeroize::Zeroizing;
 
+use super::engine::CpuEngine;
+use super::instance::Local;
+use super::key_erasure::NONCE_LEN;
+use super::seeder::Attempt;
 use super::{Generator, Node};
+use crate::os::memory::{erase, scrubbed, DEEP};
 use crate::os::{self, ffi};
 
 /// How long a prediction-resistant reader sleeps before it asks the sources again unprompted.
@@ -39,9 +46,24 @@ pub(crate) enum Wait {
 
 impl Generator {
     /// Fills the front of `out`, which is not empty, by one generate operation. Returns its length.
+    #[inline(always)]
     pub(crate) fn read(&self, out: &mut [u8], quality: Quality) -> Result<usize> {
         let len = out.len().min(MAX_REQUEST);
         let out = &mut out[..len];
+        if !matches!(quality, Quality::Fresh(_)) && self.self_test_passed() {
+            // The task may move to another CPU. It then keeps this DRNG until the read is done.
+            let mut local = self.readers[os::cpu()].lock();
+            if local.is_current(&self.notices) {
+                let result = with_divergence(|additional| local.child.generate(out, additional));
+                return result.map(|()| len).map_err(|_| EIO);
+            }
+        }
+        self.read_shared(out, quality)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn read_shared(&self, out: &mut [u8], quality: Quality) -> Result<usize> {
         match quality {
             Quality::Insecure => self.generate(out, false),
             Quality::Seeded(wait) => loop {
@@ -54,9 +76,19 @@ impl Generator {
         }
     }
 
+    /// Seeds this CPU's DRNG and serves `out` from it, or else serves `out` from the node.
     fn generate(&self, out: &mut [u8], needs_seed: bool) -> Result<usize> {
         self.check_self_test()?;
-        let mut guard = self.serving_node()?;
+        let mut local = self.readers[os::cpu()].lock();
+        let mut guard = self.serving_node(&mut local)?;
+        if let Some(kind) = guard.drng.kind().filter(|_| guard.due().is_none()) {
+            local.child.drng.select(kind);
+            if scrubbed::<DEEP, _>(|| local.seed_from(&mut guard)) {
+                drop(guard);
+                let result = with_divergence(|additional| local.child.generate(out, additional));
+                return result.map(|()| out.len()).map_err(|_| EIO);
+            }
+        }
         let Node { state, drng, .. } = &mut *guard;
         let result = with_divergence(|additional| match needs_seed {
             true => state.generate(drng, out, additional),
@@ -69,20 +101,12 @@ impl Generator {
         }
     }
 
-    /// Locks the node that serves this CPU, after any reseed that is due.
-    fn serving_node(&self) -> Result<MutexGuard<'_, Node>> {
-        let local = os::node().min(self.nodes.len() - 1);
-        let node = self.node(local);
-        if serving_instance(local, node.state.level()) == local && node.due().is_none() {
-            return Ok(node);
-        }
-        drop(node);
-        self.reseeded_node(local)
-    }
-
-    #[cold]
-    fn reseeded_node(&self, mut index: usize) -> Result<MutexGuard<'_, Node>> {
-        index = serving_instance(index, self.node(index).state.level());
+    /// Locks the node that serves this CPU, after any reseed that is due once the node has taken
+    /// over the operations of `local`.
+    fn serving_node(&self, local: &mut Local<CpuEngine>) -> Result<MutexGuard<'_, Node>> {
+        let own = os::node().min(self.nodes.len() - 1);
+        let mut index = serving_instance(own, self.node(own).state.level());
+        local.charge(&mut self.node(index));
         loop {
             let node = self.node_after_due_reseed(index)?;
             let serving = serving_instance(index, node.state.level());
@@ -101,7 +125,27 @@ impl Generator {
         loop {
             self.check_self_test()?;
             self.await_seed(wait)?;
-            let mut attempt = self.attempt(&mut self.seeder.lock(), 0, Trigger::Requested)?;
+            let mut seeder = self.seeder.lock();
+            // These readers spend credit as soon as there is enough for a reseed, so a timed reseed
+            // would never find any. A node that has gone short is therefore served first.
+            let starved = (1..self.nodes.len()).find(|&index| self.node(index).overdue);
+            let mut attempt =
+                self.attempt(&mut seeder, starved.unwrap_or(0), Trigger::Requested)?;
+            drop(seeder);
+            if starved.is_some() {
+                let Attempt {
+                    node,
+                    counted,
+                    unfinished,
+                } = attempt;
+                drop(node);
+                match wait {
+                    _ if counted => {}
+                    Wait::Never => return Err(EAGAIN),
+                    Wait::Interruptibly => self.await_credit(&mut self.node(0), unfinished)?,
+                }
+                continue;
+            }
             let Node { state, drng, .. } = &mut *attempt.node;
             match state.generate_prediction_resistant(drng, out) {
                 Ok(len) => return Ok(len),
@@ -109,11 +153,13 @@ impl Generator {
                 Err(lrng_core::Error::NotSeeded) => {}
                 Err(_) => return Err(EIO),
             }
-            self.sleep(
-                &mut attempt.node,
-                if attempt.unfinished { 1 } else { FRESH_RETRY },
-            )?;
+            self.await_credit(&mut attempt.node, attempt.unfinished)?;
         }
+    }
+
+    /// Sleeps between two attempts, and only briefly if jitter was `unfinished` in the last.
+    fn await_credit(&self, first: &mut MutexGuard<'_, Node>, unfinished: bool) -> Result {
+        self.sleep(first, if unfinished { 1 } else { FRESH_RETRY })
     }
 
     /// Returns once the first node is fully seeded, and with it the atomic DRNG.
@@ -169,8 +215,12 @@ impl Generator {
 /// them: the cycle counter, and a word of the CPU's generator where there is one.
 ///
 /// It is lent to `read` where it was gathered, since a move would leave a copy on the stack.
+#[inline(always)]
 pub(super) fn with_divergence<R>(read: impl FnOnce(&[u8]) -> R) -> R {
-    let mut words = Zeroizing::new([os::cycles() as c_ulong, 0]);
-    ffi::lrng_c_cpu_random(&mut words[1]);
-    read(words.as_bytes())
+    let mut words = [0, os::cycles() as c_ulong];
+    ffi::lrng_c_cpu_random(&mut words[0]);
+    // All of the CPU's word, and the low half of the counter.
+    let result = read(&words.as_bytes()[..NONCE_LEN]);
+    erase(words.as_mut_bytes());
+    result
 }

@@ -7,7 +7,7 @@ use core::time::Duration;
 use kernel::{prelude::*, sync::MutexGuard};
 use lrng_core::health::Health;
 use lrng_core::internal::{finish, gather, Report};
-use lrng_core::{Policy, Seed, SeedLevel, SeedOutcome, Trigger};
+use lrng_core::{Collectors, Policy, Seed, SeedLevel, SeedOutcome, Trigger};
 use zeroize::Zeroizing;
 
 use super::instance::Notice;
@@ -61,7 +61,13 @@ impl Generator {
         if seeder.sources.log_new_failures(&report) || outcome.level != before {
             worker::kick();
         }
+        self.notices.advance();
         node.seeds += u64::from(outcome.counted);
+        if outcome.trigger != Trigger::Written {
+            node.overdue |= node.time_left().is_zero();
+            node.interval_began = os::now();
+        }
+        node.overdue &= !outcome.counted && outcome.level == SeedLevel::Full;
         if outcome.level > before {
             let full = outcome.level == SeedLevel::Full;
             node.rises = node.rises.wrapping_add(full.into());
@@ -97,13 +103,15 @@ impl Generator {
         let mut seed = Seed::new(self.pools.lock().request(&node.state, trigger));
         drop(node);
         gather(&mut seed, &mut seeder.sources);
+        // A health failure among the events that wait must reach the node before this seed does.
+        self.collectors().for_each(&mut |_| {});
 
         let mut node = self.node(index);
         let Node { state, drng, .. } = &mut *node;
         let (before, mut pools) = (state.level(), self.pools.lock());
         let mut digest = Zeroizing::new([0; 64]);
         pools.add_data(self.device_data.lock().finish(&mut digest));
-        let collectors = &mut &self.collectors;
+        let collectors = &mut self.collectors();
         let report = finish(&mut pools, &mut seed, collectors, state, drng, os::now());
         Ok((node, before, report.map_err(|_| EIO)?))
     }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The work item: it seeds what lacks a full seed, and does what an interrupt could only ask for.
+//! The work item: it seeds what lacks a full seed, makes the timed reseeds, and does what a caller
+//! that cannot sleep could only ask for.
 //!
 //! New credit kicks it while a DRNG is hungry. Sources that give only when asked are tried on a
 //! timer too, at growing intervals, so that a useless clock costs next to nothing.
@@ -9,18 +10,14 @@ use core::sync::atomic::Ordering;
 use core::time::Duration;
 
 use kernel::prelude::*;
-use lrng_core::{next_to_seed, Collectors, Trigger};
+use lrng_core::{next_to_seed, Collectors, SeedLevel, Trigger};
 
-use super::Generator;
+use super::{instance::Instance, Generator};
 use crate::os::{self, ffi};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// The work item runs at least this often. A longer timer of the kernel's can be many seconds late.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-
-/// How often the work item looks whether a reseed is due. The vDSO expands a key without asking, so
-/// an idle generator must not wait for a read.
-#[cfg(CONFIG_LRNG)]
-const CHECK_MSECS: c_uint = 60_000;
 
 /// When to try the sources next without a reason to expect more of them.
 #[derive(Default)]
@@ -48,8 +45,11 @@ impl Generator {
         #[cfg(CONFIG_LRNG)]
         super::staging::deliver(self);
         self.log_failures();
-        let all_seeded = self.seed_hungry_nodes();
-        (&self.collectors).for_each(&mut |collector| collector.set_fully_seeded(all_seeded));
+        self.reseed_expired_nodes();
+        let next_try = self.seed_hungry_nodes();
+        let all_seeded = next_try.is_none();
+        self.collectors()
+            .for_each(&mut |collector| collector.set_fully_seeded(all_seeded));
         if self.refresh_atomic().is_err() && os::may_log() {
             log!(pr_err, "the selected DRNG cannot seed the atomic one");
         }
@@ -61,20 +61,40 @@ impl Generator {
         drop(first);
         self.async_files.announce(ready_count);
         self.ready_chain.lock().announce(ready_count);
-        #[cfg(CONFIG_LRNG)]
-        ffi::lrng_c_worker_kick_after(CHECK_MSECS);
+
+        let wait = self.next_deadline().min(next_try.unwrap_or(LONGEST_PAUSE));
+        ffi::lrng_c_worker_kick_after(wait.as_secs() as u32 * 1000 + wait.subsec_millis() + 1);
+    }
+
+    fn reseed_expired_nodes(&self) {
+        for index in 0..self.nodes.len() {
+            if timer_of(&self.node(index)) == Some(Duration::ZERO) {
+                // A DRNG that refuses its seed is unseeded, and is then tried as a hungry one.
+                _ = self.reseed_if_due(&mut self.seeder.lock(), index);
+            }
+        }
+    }
+
+    /// How long it is until the next timed reseed, within the bounds of a pause.
+    fn next_deadline(&self) -> Duration {
+        let nodes = (0..self.nodes.len()).map(|index| timer_of(&self.node(index)));
+        let atomic = timer_of(&self.atomic.lock());
+        let soonest = Iterator::chain(nodes, [atomic]).flatten().min();
+        soonest.map_or(LONGEST_PAUSE, |left| left.clamp(FIRST_PAUSE, LONGEST_PAUSE))
     }
 
     fn log_failures(&self) {
-        for (cpu, failure) in self.collectors.map(|cpu| cpu.unlogged.take()).enumerate() {
+        for cpu in 0..self.collectors.len() {
+            let failure = self.with_collector(cpu, |collected| collected.unlogged.take());
             if let Some(failure) = failure.filter(|failure| failure.permanent || os::may_log()) {
                 log!(pr_warn, "interrupts on CPU {cpu}: {failure}");
             }
         }
     }
 
-    /// Seeds one node after the other as far as the credit goes. Returns whether all are done.
-    fn seed_hungry_nodes(&self) -> bool {
+    /// Seeds one node after the other as far as the credit goes. Returns how long to wait for the
+    /// next try, or `None` if all are fully seeded.
+    fn seed_hungry_nodes(&self) -> Option<Duration> {
         let mut schedule = self.schedule.lock();
         loop {
             let levels = (0..self.nodes.len()).map(|index| self.node(index).state.level());
@@ -82,7 +102,7 @@ impl Generator {
                 *schedule = Schedule::default();
                 // A node that falls from here on sets it again when it is next locked.
                 self.hungry.store(false, Ordering::Relaxed);
-                return true;
+                return None;
             };
             let timer_is_up = os::now() >= schedule.next_try;
             if !timer_is_up && !self.can_raise(index) {
@@ -102,15 +122,13 @@ impl Generator {
             }
             break;
         }
-        let wait = schedule.next_try.saturating_sub(os::now());
-        ffi::lrng_c_worker_kick_after(wait.as_secs() as u32 * 1000 + wait.subsec_millis() + 1);
-        false
+        Some(schedule.next_try.saturating_sub(os::now()))
     }
 
     fn can_raise(&self, index: usize) -> bool {
         let node = self.node(index);
         let pools = self.pools.lock();
-        pools.can_raise(&node.state, &mut &self.collectors)
+        pools.can_raise(&node.state, &mut self.collectors())
     }
 
     fn refresh_atomic(&self) -> Result {
@@ -121,4 +139,11 @@ impl Generator {
         let mut first = self.reseed_if_due(&mut seeder, 0)?;
         self.seed_atomic(&mut first)
     }
+}
+
+/// The time until a DRNG's timed reseed, if that is the worker's to make. Below a full seed it is
+/// tried anyway, and with an interval of 0 each read makes the attempt.
+fn timer_of<D>(drng: &Instance<D>) -> Option<Duration> {
+    let timed = drng.state.level() == SeedLevel::Full && !drng.limits.interval.is_zero();
+    timed.then(|| drng.time_left())
 }

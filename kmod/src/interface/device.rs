@@ -12,7 +12,7 @@ use kernel::iov::{IovIterDest, IovIterSource};
 use kernel::sync::poll::PollTable;
 use kernel::{error::to_result, fs::File, mm::virt::VmaNew, prelude::*, types::Opaque};
 
-use super::{ioctl::ioctl, transfer, Front};
+use super::{ioctl::ioctl, transfer, Origin};
 use crate::generator::{Generator, Quality, Wait};
 use crate::os::{ffi, to_status};
 
@@ -151,7 +151,7 @@ unsafe extern "C" fn read_urandom(_: *mut kiocb, to: *mut iov_iter) -> isize {
 unsafe extern "C" fn write(_: *mut kiocb, from: *mut iov_iter) -> isize {
     // SAFETY: the open file holds the module; the VFS lends a source.
     let (generator, from) = unsafe { (Generator::get(), IovIterSource::from_raw(from)) };
-    to_status(transfer::write(generator, Front::Own, from))
+    to_status(transfer::write(generator, Origin::Own, from))
 }
 
 /// # Safety
@@ -159,7 +159,7 @@ unsafe extern "C" fn write(_: *mut kiocb, from: *mut iov_iter) -> isize {
 /// Only as an operation of these devices.
 unsafe extern "C" fn control(_: *mut file, request: c_uint, argument: c_ulong) -> c_long {
     // SAFETY: the open file holds the module.
-    to_status(ioctl(unsafe { Generator::get() }, Front::Own, request, argument).map(|()| 0))
+    to_status(ioctl(unsafe { Generator::get() }, Origin::Own, request, argument).map(|()| 0))
 }
 
 /// # Safety

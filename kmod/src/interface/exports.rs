@@ -6,15 +6,14 @@
 
 use kernel::{bindings::notifier_block, prelude::*};
 use lrng_core::drng::MAX_REQUEST;
-use zeroize::Zeroizing;
 
 #[cfg(CONFIG_LRNG)]
-use super::builtin::{add_data, fill, generator};
+use super::builtin::{add_data, fill, generator, word};
 use crate::generator::{Quality, Wait};
 use crate::os::arguments::{claim, input, output};
 use crate::os::{ffi, to_status};
 #[cfg(not(CONFIG_LRNG))]
-use loaded::{add_data, fill, generator};
+use loaded::{add_data, fill, generator, word};
 
 /// The same for the module. Only the exports may use these.
 #[cfg(not(CONFIG_LRNG))]
@@ -32,6 +31,11 @@ mod loaded {
 
     pub(super) fn fill(out: &mut [u8]) {
         running().fill_atomic(out);
+    }
+
+    #[inline(always)]
+    pub(super) fn word<const LEN: usize>() -> u64 {
+        running().atomic_word::<LEN>()
     }
 
     pub(super) fn add_data(data: &[u8]) {
@@ -52,22 +56,14 @@ unsafe extern "C" fn lrng_get_random_bytes(buffer: *mut u8, len: usize) {
     fill(unsafe { output(buffer, len) });
 }
 
-/// Draws a word that leaves in a register, and erases its place on the stack.
-#[inline(always)]
-fn word<const LEN: usize, T>(from_bytes: fn([u8; LEN]) -> T) -> T {
-    let mut bytes = Zeroizing::new([0; LEN]);
-    fill(&mut *bytes);
-    from_bytes(*bytes)
-}
-
 #[no_mangle]
 extern "C" fn lrng_get_random_u32() -> u32 {
-    word(u32::from_ne_bytes)
+    word::<4>() as u32
 }
 
 #[no_mangle]
 extern "C" fn lrng_get_random_u64() -> u64 {
-    word(u64::from_ne_bytes)
+    word::<8>()
 }
 
 /// # Safety

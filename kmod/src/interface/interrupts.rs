@@ -7,8 +7,8 @@ use kernel::bindings;
 use kernel::prelude::*;
 
 use crate::generator::Generator;
-use crate::noise::Event;
-use crate::os::{self, ffi, tracepoint::Probe};
+use crate::noise::ring::Event;
+use crate::os::{self, tracepoint::Probe};
 
 /// Handlers that are driven by a clock, or are a CPU's own, and so are no device's.
 #[cfg(not(CONFIG_LRNG))]
@@ -61,19 +61,19 @@ unsafe extern "C" fn on_local_timer(_: *mut c_void, _vector: c_int) {
     on_interrupt(unsafe { Generator::get() }, os::cycles(), false);
 }
 
+#[inline(always)]
 pub(crate) fn on_interrupt(generator: &Generator, stamp: u64, from_device: bool) {
-    // A timer also calls handlers, to poll a line that the kernel has shut off.
-    let from_device = from_device && ffi::lrng_c_in_hardirq();
-    // The taps wait for a lock, which an NMI must not. Only a CPU's own handlers run in one.
-    if !from_device && (!generator.policy_at_load.credit_timers || ffi::lrng_c_in_nmi()) {
+    // Handlers are also called from a timer, to poll a line that the kernel has shut off.
+    let Some(interrupt) = os::HardIrq::current() else {
         return generator.add_event(Event::Untested(stamp));
+    };
+    if !from_device && !generator.policy_at_load.credit_timers {
+        return generator.add_event_in(&interrupt, Event::Untested(stamp));
     }
     #[cfg(not(CONFIG_LRNG_DEBUGFS))]
-    generator.add_event(Event::Tested(stamp));
+    generator.add_event_in(&interrupt, Event::Candidate(stamp));
     #[cfg(CONFIG_LRNG_DEBUGFS)]
-    generator
-        .taps
-        .pass(stamp, |event| generator.add_event(event));
+    (generator.taps).pass(stamp, |event| generator.add_event_in(&interrupt, event));
 }
 
 pub(crate) fn on_input(generator: &Generator, kind: c_uint, code: c_uint, value: c_int) {

@@ -11,7 +11,7 @@ use kernel::uaccess::{UserSlice, UserSliceReader};
 use kernel::{bindings, error::to_result, prelude::*};
 use lrng_core::EntropyBits;
 
-use super::{system, transfer, Front};
+use super::{system, transfer, Origin};
 use crate::generator::Generator;
 
 const TYPE: u32 = b'R' as u32;
@@ -25,13 +25,18 @@ const RNDRESEEDCRNG: u32 = _IO(TYPE, 7);
 /// The head of `struct rand_pool_info`: the claimed bits, and the length of the data that follows.
 type PoolInfo = [c_int; 2];
 
-pub(super) fn ioctl(generator: &Generator, front: Front, request: u32, argument: usize) -> Result {
+pub(super) fn ioctl(
+    generator: &Generator,
+    origin: Origin,
+    request: u32,
+    argument: usize,
+) -> Result {
     let user = |len| UserSlice::new(UserPtr::from_addr(argument), len);
     match request {
         RNDGETENTCNT => {
-            let credit = match front {
-                Front::Own => generator.available(),
-                Front::System => system::entropy_count(generator),
+            let credit = match origin {
+                Origin::Own => generator.available(),
+                Origin::System => system::entropy_count(generator),
             };
             user(size_of::<c_int>()).writer().write(&credit.get())
         }
@@ -48,22 +53,22 @@ pub(super) fn ioctl(generator: &Generator, front: Front, request: u32, argument:
             // A negative length is a huge one, as on `/dev/random`, and ends in a fault.
             let len = head.read::<c_int>()? as usize;
             let data = argument.wrapping_add(size_of::<PoolInfo>());
-            add_entropy(generator, front, data, len, claimed)?;
+            add_entropy(generator, origin, data, len, claimed)?;
             system::use_credit(generator);
             Ok(())
         }
         RNDZAPENTCNT | RNDCLEARPOOL => {
             require_admin()?;
-            if front == Front::Own {
+            if origin == Origin::Own {
                 generator.void_pools();
             }
             Ok(())
         }
         RNDRESEEDCRNG => {
             require_admin()?;
-            let ready = match front {
-                Front::Own => generator.is_ready(),
-                Front::System => system::is_ready(),
+            let ready = match origin {
+                Origin::Own => generator.is_ready(),
+                Origin::System => system::is_ready(),
             };
             if !ready {
                 return Err(ENODATA);
@@ -87,7 +92,7 @@ fn read_claim(reader: &mut UserSliceReader) -> Result<EntropyBits> {
 
 fn add_entropy(
     generator: &Generator,
-    front: Front,
+    origin: Origin,
     address: usize,
     len: usize,
     claimed: EntropyBits,
@@ -98,5 +103,5 @@ fn add_entropy(
     to_result(unsafe { bindings::import_ubuf(direction, address as *mut c_void, len, &mut iter) })?;
     // SAFETY: `iter` is now a source, and is used in no other way.
     let data = unsafe { IovIterSource::from_raw(&mut iter) };
-    transfer::write_credited(generator, front, data, len, claimed)
+    transfer::write_credited(generator, origin, data, len, claimed)
 }

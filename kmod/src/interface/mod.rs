@@ -22,7 +22,7 @@ mod transfer;
 
 /// Which devices a write or an `ioctl` came through.
 #[derive(Clone, Copy, PartialEq)]
-enum Front {
+enum Origin {
     /// This module's.
     Own,
     /// `/dev/random` or `/dev/urandom`: see [`system`].

@@ -137,7 +137,7 @@ pub(crate) fn at_load() -> Result<Settings<'static>> {
         return Err(EINVAL);
     }
     let drng = match given(c"drng")? {
-        // The module uses no AES instructions.
+        // ChaCha20 on every CPU: a short read of it need not save the vector registers.
         "" => DrngChoice::Builtin(policy.auto_drng(false)),
         name => drng(name)?,
     };

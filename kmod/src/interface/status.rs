@@ -64,12 +64,13 @@ fn show(generator: &Generator, file: &SeqFile, for_root: bool) {
             continue;
         }
         line!(
-            "cpu {index}: {health}, {} bits, {} tested, {} untested, {} input, {} failures",
+            "cpu {index}: {health}, {} bits, {} tested, {} untested, {} input, {} failures, {} lost",
             credit.get(),
             counts.tested,
             counts.untested,
             counts.input,
             counts.failures,
+            counts.lost,
         );
     }
 }

@@ -7,7 +7,7 @@ use kernel::bindings::{self, iov_iter};
 use kernel::iov::{IovIterDest, IovIterSource};
 use kernel::prelude::*;
 
-use super::{ioctl::ioctl, transfer, Front};
+use super::{ioctl::ioctl, transfer, Origin};
 use crate::generator::{Generator, Quality};
 use crate::os::to_status;
 
@@ -28,7 +28,7 @@ unsafe extern "C" fn lrng_system_read(to: *mut iov_iter) -> isize {
 unsafe extern "C" fn lrng_system_write(_: *mut bindings::kiocb, from: *mut iov_iter) -> isize {
     // SAFETY: by this function's contract.
     let (generator, from) = unsafe { (Generator::get(), IovIterSource::from_raw(from)) };
-    to_status(transfer::write(generator, Front::System, from))
+    to_status(transfer::write(generator, Origin::System, from))
 }
 
 /// # Safety
@@ -42,5 +42,5 @@ unsafe extern "C" fn lrng_system_ioctl(
 ) -> c_long {
     // SAFETY: by this function's contract.
     let generator = unsafe { Generator::get() };
-    to_status(ioctl(generator, Front::System, request, argument).map(|()| 0))
+    to_status(ioctl(generator, Origin::System, request, argument).map(|()| 0))
 }

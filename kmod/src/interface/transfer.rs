@@ -6,18 +6,37 @@ use kernel::iov::{IovIterDest, IovIterSource};
 use kernel::prelude::*;
 use lrng_core::drng::MAX_REQUEST;
 use lrng_core::{Condenser, EntropyBits, HashKind};
-use zeroize::{Zeroize, Zeroizing};
+use zeroize::Zeroizing;
 
-use super::{system, Front};
+use super::{system, Origin};
 use crate::generator::{Generator, Quality, Wait};
 use crate::os;
-use crate::os::memory::{scrubbed, DEEP};
+use crate::os::memory::{erase, scrubbed, DEEP};
 
 /// Transfers up to this size go through the stack.
 const SMALL: usize = 256;
 
+/// Reads up to this size take a shorter path, since most are for one key.
+const KEY_SIZED: usize = 64;
+
 /// Serves a read. As on `/dev/random`, a fault or a signal after the first byte makes it short.
 pub(super) fn read(
+    generator: &Generator,
+    to: &mut IovIterDest<'_>,
+    quality: Quality,
+) -> Result<usize> {
+    if (1..=KEY_SIZED).contains(&to.len()) && !matches!(quality, Quality::Fresh(_)) {
+        let mut buffer = [0; KEY_SIZED];
+        let len = generator.read(&mut buffer[..to.len()], quality);
+        let copied = len.map(|len| to.copy_to_iter(&buffer[..len]));
+        erase(&mut buffer);
+        return copied.and_then(|copied| if copied > 0 { Ok(copied) } else { Err(EFAULT) });
+    }
+    read_in_parts(generator, to, quality)
+}
+
+#[inline(never)]
+fn read_in_parts(
     generator: &Generator,
     to: &mut IovIterDest<'_>,
     mut quality: Quality,
@@ -40,11 +59,11 @@ pub(super) fn read(
 /// Mixes in what was written, uncredited.
 pub(super) fn write(
     generator: &Generator,
-    front: Front,
+    origin: Origin,
     from: &mut IovIterSource<'_>,
 ) -> Result<usize> {
     in_parts(from.len(), |buffer| {
-        let copied = take(front, from, buffer);
+        let copied = take(origin, from, buffer);
         if copied > 0 {
             generator.add_entropy(&buffer[..copied], EntropyBits::ZERO);
         }
@@ -58,7 +77,7 @@ pub(super) fn write(
 /// could reach a DRNG before the credit came, and be spent twice.
 pub(super) fn write_credited(
     generator: &Generator,
-    front: Front,
+    origin: Origin,
     from: &mut IovIterSource<'_>,
     len: usize,
     claimed: EntropyBits,
@@ -66,7 +85,7 @@ pub(super) fn write_credited(
     scrubbed::<DEEP, _>(|| {
         let mut data = Condenser::new(HashKind::Sha512);
         let written = in_parts(from.len(), |buffer| {
-            let copied = take(front, from, buffer);
+            let copied = take(origin, from, buffer);
             data.add_entropy(&buffer[..copied], EntropyBits::ZERO);
             Ok((copied, buffer.len()))
         })?;
@@ -82,9 +101,9 @@ pub(super) fn write_credited(
 }
 
 /// Copies what was written into `buffer`, and returns its length.
-fn take(front: Front, from: &mut IovIterSource<'_>, buffer: &mut [u8]) -> usize {
+fn take(origin: Origin, from: &mut IovIterSource<'_>, buffer: &mut [u8]) -> usize {
     let copied = from.copy_from_iter(buffer);
-    if front == Front::System {
+    if origin == Origin::System {
         system::share_with_stock(&buffer[..copied]);
     }
     copied
@@ -122,7 +141,7 @@ fn in_parts(
             }
         });
     }
-    buffer.zeroize();
+    erase(buffer);
     if done > 0 {
         Ok(done)
     } else {

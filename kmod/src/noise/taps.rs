@@ -9,7 +9,7 @@ use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use kernel::prelude::*;
 use lrng_core::health::STARTUP_SAMPLES;
 
-use super::Event;
+use super::ring::Event;
 use crate::os;
 use crate::os::irq_lock::{new_irq_lock, IrqLock};
 
@@ -23,7 +23,7 @@ pub(crate) struct Taps {
     pub(crate) first_stamps: Recorder,
     #[pin]
     pub(crate) stamps: Recorder,
-    /// What each interrupt cost.
+    /// What each interrupt cost in its handler.
     #[pin]
     pub(crate) cycles: Recorder,
     /// For how many more interrupts the clock stands still.
@@ -49,7 +49,10 @@ impl Taps {
         if self.first_stamps.record(seen) | self.stamps.record(seen) {
             return collect(Event::Untested(seen));
         }
-        collect(Event::Tested(seen));
+        collect(match frozen {
+            Ok(_) => Event::Forged(seen),
+            Err(_) => Event::Candidate(seen),
+        });
         self.cycles.record(os::cycles().wrapping_sub(stamp));
     }
 }

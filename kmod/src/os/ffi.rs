@@ -5,6 +5,15 @@
 use kernel::bindings::{file, kiocb, lock_class_key, page, raw_spinlock_t};
 use kernel::prelude::*;
 
+/// The input of ChaCha20's block function, as RFC 8439 lays it out. Its words are little-endian.
+#[repr(C, align(8))]
+pub(crate) struct ChaChaState {
+    pub(crate) constant: [u8; 16],
+    pub(crate) key: [u8; 32],
+    pub(crate) counter: u32,
+    pub(crate) nonce: [u8; 12],
+}
+
 // A lock is opaque to Rust, and empty on some configurations.
 #[allow(improper_ctypes)]
 unsafe extern "C" {
@@ -21,7 +30,9 @@ unsafe extern "C" {
     pub(crate) safe fn lrng_c_cycles() -> u64;
     pub(crate) safe fn lrng_c_cpu_seed(word: &mut c_ulong) -> bool;
     pub(crate) safe fn lrng_c_cpu_random(word: &mut c_ulong) -> bool;
-    pub(crate) safe fn lrng_c_in_hardirq() -> bool;
+    pub(crate) safe fn lrng_c_hardirq_cpu() -> c_int;
+    pub(crate) fn lrng_c_mask_interrupts() -> c_ulong;
+    pub(crate) fn lrng_c_restore_interrupts(flags: c_ulong);
     pub(crate) safe fn lrng_c_in_nmi() -> bool;
     pub(crate) safe fn lrng_c_cpu() -> c_uint;
     pub(crate) safe fn lrng_c_node_of_cpu(cpu: c_uint) -> c_int;
@@ -34,6 +45,13 @@ unsafe extern "C" {
     pub(crate) fn lrng_c_allow_nowait(file: *mut file);
     pub(crate) fn lrng_c_may_wait(request: *const kiocb) -> bool;
 
+    pub(crate) safe fn lrng_c_chacha20_block(state: &ChaChaState, out: &mut [u8; 64]);
+    pub(crate) fn lrng_c_chacha20_groups(state: &ChaChaState, out: *mut u8, groups: usize) -> bool;
+    pub(crate) safe fn lrng_c_aes256_expand(key: &[u8; 32], schedule: &mut [u8; 240]) -> bool;
+    pub(crate) fn lrng_c_aes256_encrypt(schedule: &[u8; 240], at: *mut u8, count: usize) -> bool;
+
+    pub(crate) fn lrng_c_worker_start();
+    pub(crate) fn lrng_c_worker_drain(cpu: c_uint);
     pub(crate) safe fn lrng_c_worker_kick();
     pub(crate) safe fn lrng_c_worker_kick_after(msecs: c_uint);
     pub(crate) safe fn lrng_c_worker_stop();

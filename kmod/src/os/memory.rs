@@ -3,6 +3,7 @@
 //! Where secrets live: memory near its user, wiped when freed, and a stack wiped after use.
 
 use core::alloc::Layout;
+use core::arch::asm;
 use core::hint::black_box;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
@@ -53,6 +54,18 @@ pub(crate) fn on_node<T>(node: usize) -> Result<WipedBox<MaybeUninit<T>>> {
     Ok(unsafe { Box::from_raw(room.as_ptr().cast()) })
 }
 
+/// What `make` builds for each possible CPU, from room in the memory of that CPU's node.
+pub(crate) fn for_each_cpu<T, R>(
+    mut make: impl FnMut(WipedBox<MaybeUninit<T>>) -> Result<R>,
+) -> Result<KVec<R>> {
+    let mut all = KVec::new();
+    for cpu in 0..kernel::cpu::nr_cpu_ids() {
+        let room = on_node(ffi::lrng_c_node_of_cpu(cpu) as usize)?;
+        all.push(make(room)?, GFP_KERNEL)?;
+    }
+    Ok(all)
+}
+
 /// How deep ChaCha20 or one hash reaches below its caller.
 pub(crate) const SHALLOW: usize = 1536;
 
@@ -63,70 +76,33 @@ pub(crate) const DEEP: usize = 5120;
 /// stack, and 5,120 with an interrupt. The `residue` scenario fails if this is too little.
 pub(crate) const ATTEMPT: usize = 5632;
 
-/// What an interrupt saves on the stack that it finds: the registers, behind a gap for alignment.
-const INTERRUPT_FRAME: usize = size_of::<bindings::pt_regs>() + 128;
-
 /// Runs `work`, and then overwrites `DEPTH` bytes of the stack that it used: the ciphers and hashes
 /// leave keys and input there.
 #[inline(always)]
 pub(crate) fn scrubbed<const DEPTH: usize, R>(work: impl FnOnce() -> R) -> R {
     let result = below(work);
-    overwrite::<DEPTH>(DEPTH, 0);
+    overwrite::<DEPTH>();
     result
 }
-
-/// How much stack a call leaves secrets in, for a path on which [`DEEP`] would cost too much.
-#[derive(Clone, Copy)]
-pub(crate) struct Reach(usize);
-
-impl Reach {
-    pub(crate) const DEEP: Self = Self(DEEP);
-
-    /// How deep `call` writes in this build, with room for an interrupt. It must take its deepest
-    /// path, through a function that is not inlined.
-    pub(crate) fn measure(mut call: impl FnMut()) -> Self {
-        let mut written = DEEP;
-        // An interrupt can only add to a measurement.
-        for _ in 0..4 {
-            let top = overwrite::<DEEP>(DEEP, PAINT);
-            below(&mut call);
-            let depth = deepest_unpainted().and_then(|address| top.checked_sub(address));
-            written = written.min(depth.unwrap_or(DEEP));
-        }
-        Self(DEEP.min((written + INTERRUPT_FRAME).next_multiple_of(64)))
-    }
-
-    /// Overwrites what the call that has just returned left behind.
-    #[inline(always)]
-    pub(crate) fn scrub(self) {
-        overwrite::<DEEP>(self.0, 0);
-    }
-}
-
-const PAINT: u8 = 0xa5;
 
 #[inline(never)]
 fn below<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// Fills the `depth` bytes of stack next below the caller, of at most `ROOM`. Returns the address
-/// at which they end.
+/// Zeroes the `DEPTH` bytes of stack next below the caller.
 #[inline(never)]
-fn overwrite<const ROOM: usize>(depth: usize, byte: u8) -> usize {
-    let mut room = [MaybeUninit::uninit(); ROOM];
-    room[ROOM.saturating_sub(depth)..].fill(MaybeUninit::new(byte));
-    black_box(&mut room).as_ptr_range().end as usize
+fn overwrite<const DEPTH: usize>() {
+    black_box(&mut [0u8; DEPTH]);
 }
 
-/// The address of the deepest byte below the caller that is not [`PAINT`].
-#[inline(never)]
-fn deepest_unpainted() -> Option<usize> {
-    // Short of all that was painted, since this frame need not line up with the painter's.
-    const LEN: usize = DEEP - 128;
-    let mut room = [MaybeUninit::<u8>::uninit(); LEN];
-    let start = black_box(&mut room).as_ptr();
-    // SAFETY: `room` has that length. Only C reads it, and takes whatever bytes are there.
-    let found = unsafe { bindings::memchr_inv(start.cast(), PAINT.into(), LEN) };
-    NonNull::new(found).map(|found| found.as_ptr() as usize)
+/// Zeroes `bytes`, even if nothing reads them again. This is many times faster than `Zeroize`,
+/// which writes one byte at a time.
+#[inline(always)]
+pub(crate) fn erase(bytes: &mut [u8]) {
+    bytes.fill(0);
+    // SAFETY: the block is empty. The compiler must assume that it reads `bytes`.
+    unsafe {
+        asm!("/* {} */", in(reg) bytes.as_ptr(), options(readonly, nostack, preserves_flags))
+    };
 }

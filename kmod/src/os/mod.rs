@@ -3,6 +3,8 @@
 //! Thin safe wrappers over what the `kernel` crate lacks.
 
 pub(crate) mod arguments;
+pub(crate) mod ciphers;
+pub(crate) mod cpu_local;
 pub(crate) mod crypto_api;
 pub(crate) mod ffi;
 pub(crate) mod irq_lock;
@@ -16,7 +18,7 @@ pub(crate) mod tracepoint;
 pub(crate) use core::sync::atomic;
 use core::time::Duration;
 
-use kernel::{bindings, error::to_result, prelude::*};
+use kernel::{bindings, error::to_result, prelude::*, types::NotThreadSafe};
 
 /// The finest counter there is.
 pub(crate) fn cycles() -> u64 {
@@ -32,6 +34,23 @@ pub(crate) fn now() -> Duration {
 /// The CPU that ran the caller a moment ago.
 pub(crate) fn cpu() -> usize {
     ffi::lrng_c_cpu() as usize
+}
+
+/// Shows that its holder runs in a hard interrupt, where no other interrupt but an NMI can come.
+pub(crate) struct HardIrq(usize, NotThreadSafe);
+
+impl HardIrq {
+    /// `None` in an NMI, and in any other context.
+    #[inline(always)]
+    pub(crate) fn current() -> Option<Self> {
+        let cpu = ffi::lrng_c_hardirq_cpu().try_into().ok()?;
+        Some(Self(cpu, NotThreadSafe))
+    }
+
+    #[inline(always)]
+    pub(crate) fn cpu(&self) -> usize {
+        self.0
+    }
 }
 
 /// The NUMA node that ran the caller a moment ago.

@@ -127,7 +127,8 @@ impl AsyncFiles {
 
     /// Sends the signal if the state has begun anew since the last call.
     pub(crate) fn announce(&self, ready_count: u32) {
-        if self.ready_count.swap(ready_count, Ordering::Relaxed) != ready_count && ready_count != 0 {
+        if self.ready_count.swap(ready_count, Ordering::Relaxed) != ready_count && ready_count != 0
+        {
             let (signal, band) = (bindings::SIGIO as c_int, bindings::POLL_IN as c_int);
             // SAFETY: only `fasync_helper` has changed the list.
             unsafe { bindings::kill_fasync(self.list.as_ptr(), signal, band) };

@@ -104,3 +104,9 @@ pub fn fresh_reads() -> Result<()> {
     }
     same(reader.join().expect("reading does not panic")?.len(), 64)
 }
+
+pub fn fresh_read(bits: i32) -> Result<usize> {
+    let device = Device::open(LRNG, O_SYNC | O_NONBLOCK)?;
+    device.request_with(RNDADDTOENTCNT, &[bits], 0)?;
+    Ok(device.bytes(64)?.len())
+}

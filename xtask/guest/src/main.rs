@@ -54,6 +54,8 @@ enum Job {
     Accounting,
     /// Check O_SYNC reads of a module with no credited source
     Fresh,
+    /// Add this much credit, and print how many bytes an O_SYNC read then gets without blocking
+    FreshRead { bits: i32 },
     /// Check the mappings of the generation page
     Page,
     /// Cause interrupts until a blocked reader wakes, check that it was due to, and print how many
@@ -118,6 +120,7 @@ fn main() -> Result<()> {
         Job::VdsoKeyOutlives { line } => println!("{}", vdso::key_outlives(&line)?),
         Job::Accounting => accounting::writes_and_requests()?,
         Job::Fresh => accounting::fresh_reads()?,
+        Job::FreshRead { bits } => println!("{}", accounting::fresh_read(bits)?),
         Job::Page => restore::check_page()?,
         Job::Climb => println!("{}", seeding::climb()?),
         Job::Switch { count, drngs } => println!("{} reads", stress::switch(count, &drngs)?),

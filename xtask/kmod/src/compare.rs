@@ -104,9 +104,11 @@ fn print_interrupts(
     }
     for cpu in ["cpu 0", "cpu 1"] {
         let failed = guest.status(cpu)?.starts_with("failed");
-        ensure!(!failed, "{cpu} has failed its health tests, and skips them");
+        ensure!(!failed, "{cpu} has failed its health tests");
     }
     let ratio = ours as f64 / stock as f64;
-    println!("\nAn interrupt costs {ratio:.1} times what it does in the stock generator.");
+    println!(
+        "\nAn interrupt's handler costs {ratio:.1} times what it does in the stock generator."
+    );
     Ok(())
 }

@@ -11,16 +11,18 @@ mod debian;
 mod guest;
 mod host;
 mod initramfs;
+mod instructions;
 mod intree;
 mod kernel;
 mod loaded;
+mod locks;
 mod module;
 mod qmp;
 mod restarts;
 mod scenarios;
 mod toolchain;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Subcommand;
 
 use kernel::Kernel;
@@ -50,7 +52,11 @@ enum Action {
     /// Build the lockdep kernel with the LRNG in the place of its generator, and print where it is
     Intree(intree::Options),
     /// Compare speeds with the stock generator in one guest
-    Compare,
+    Compare {
+        /// Count instructions instead, and fail if a ratio is over its limit
+        #[arg(long)]
+        check: bool,
+    },
     /// Gather rows for the restart test, one boot each
     Restarts(restarts::Options),
     /// Boot a guest with the module loaded, and a shell on this terminal
@@ -98,7 +104,19 @@ pub fn run(mut args: Args) -> Result<()> {
             println!("{}", intree::build(&kernel, false)?.image.display());
             Ok(())
         }
-        Action::Compare => compare::run(&initramfs::pack(&kernel, &[])?),
+        Action::Compare { check: true } => {
+            ensure!(
+                !args.kernel.lockdep,
+                "the limits are for a kernel without debugging: leave out --lockdep"
+            );
+            let image = initramfs::pack(&kernel, &[])?;
+            let mut bench = bench::Bench::new(&kernel, &image, 0);
+            if let Err(error) = instructions::run(&mut bench) {
+                bench.check_alone("the comparison runs to its end", || Err::<(), _>(error));
+            }
+            conclude(bench.finish())
+        }
+        Action::Compare { check: false } => compare::run(&initramfs::pack(&kernel, &[])?),
         Action::Restarts(options) => restarts::gather(&options, || initramfs::pack(&kernel, &[])),
         Action::Shell { qemu } => guest::shell(&initramfs::pack(&kernel, &[])?, qemu),
     }

@@ -51,7 +51,8 @@ impl Guest {
 
     /// Unloads all of our modules, and clears the kernel's log.
     pub fn unload(&mut self) -> Result<()> {
-        let ours = "lrng_livepatch lrng_caller lrng_residue lrng lrng_neighbour lrng_stock_cost";
+        let ours =
+            "lrng_livepatch lrng_caller lrng_cost lrng_residue lrng lrng_neighbour lrng_stock_cost";
         let unload =
             format!("for m in {ours}; do [ ! -e /sys/module/$m/refcnt ] || rmmod $m || exit; done");
         self.run(&format!("{unload}; dmesg -c >/dev/null"))
@@ -72,6 +73,17 @@ impl Guest {
     pub fn interrupt(&mut self, cpu: u32, count: u32) -> Result<()> {
         self.run(&format!("lrng-guest interrupt {cpu} {count}"))
             .map(drop)
+    }
+
+    /// Has the node of `cpu` make `count` regular seeding attempts.
+    pub fn reseed(&mut self, cpu: u32, count: u32) -> Result<()> {
+        let interval = format!("{SYSCTLS}/urandom_min_reseed_secs");
+        let read =
+            format!("taskset -c {cpu} dd if=/dev/lrng-urandom of=/dev/null bs=16 count={count}");
+        self.run(&format!(
+            "echo 0 >{interval} && {read} && echo 600 >{interval}"
+        ))
+        .map(drop)
     }
 
     /// What an interrupt costs a build with the debugfs files, over 500 of a disk.

@@ -7,8 +7,16 @@ use std::path::{Path, PathBuf};
 const LAYERS: [&str; 4] = ["interface", "generator", "noise", "os"];
 
 fn files(dir: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
-    let expand = |path: PathBuf| if path.is_dir() { files(&path) } else { vec![path] };
+    let paths = fs::read_dir(dir)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let expand = |path: PathBuf| {
+        if path.is_dir() {
+            files(&path)
+        } else {
+            vec![path]
+        }
+    };
     paths.flat_map(expand).collect()
 }
 
@@ -16,7 +24,9 @@ fn files(dir: &Path) -> Vec<PathBuf> {
 /// this test cannot follow. The file's module is `depth` levels below that root.
 fn violations<'a>(text: &'a str, above: &[&str], depth: usize) -> Vec<&'a str> {
     let upward = above.iter().map(|layer| format!("crate::{layer}"));
-    let banned: Vec<_> = upward.chain(["crate::{".into(), "super::".repeat(depth)]).collect();
+    let banned: Vec<_> = upward
+        .chain(["crate::{".into(), "super::".repeat(depth)])
+        .collect();
     text.lines()
         .filter(|line| !line.trim_start().starts_with("//"))
         .filter(|line| banned.iter().any(|path| line.contains(path)))
@@ -26,19 +36,27 @@ fn violations<'a>(text: &'a str, above: &[&str], depth: usize) -> Vec<&'a str> {
 #[test]
 fn no_layer_uses_one_above_it() {
     let root = xtask_tools::checkout().join("kmod/src");
-    for file in files(&root).iter().filter(|file| !file.ends_with("lrng.rs")) {
+    for file in files(&root)
+        .iter()
+        .filter(|file| !file.ends_with("lrng.rs"))
+    {
         let name = file.strip_prefix(&root).unwrap();
         let layer = LAYERS.iter().position(|layer| name.starts_with(layer));
         let layer = layer.unwrap_or_else(|| panic!("{name:?} is in no layer"));
         let depth = name.iter().count() - usize::from(name.ends_with("mod.rs"));
         let text = fs::read_to_string(file).unwrap();
-        assert_eq!(violations(&text, &LAYERS[..layer], depth), [""; 0], "in {name:?}");
+        assert_eq!(
+            violations(&text, &LAYERS[..layer], depth),
+            [""; 0],
+            "in {name:?}"
+        );
     }
 }
 
 #[test]
 fn each_way_of_pointing_up_is_found() {
-    let text = "use crate::generator::Event;\nuse crate::{generator, os};\nuse super::super::generator;";
+    let text =
+        "use crate::generator::Event;\nuse crate::{generator, os};\nuse super::super::generator;";
     assert_eq!(violations(text, &LAYERS[..2], 2).len(), 3);
     assert!(violations("use crate::os;\nuse super::Event;", &LAYERS[..2], 2).is_empty());
 }

@@ -10,6 +10,7 @@ mod early;
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use kernel::prelude::*;
+use zeroize::Zeroizing;
 
 use super::{copies::CopyWatch, interrupts, params, system};
 use crate::generator::{staging, Generator, Running};
@@ -101,6 +102,42 @@ pub(crate) fn fill(out: &mut [u8]) {
     if let Some(generator) = early_or_generator(|early| early.fill(out)) {
         generator.fill_atomic(out);
     }
+}
+
+/// A word of `LEN` bytes, at most 8. Any context, from the start of boot.
+#[inline(always)]
+pub(crate) fn word<const LEN: usize>() -> u64 {
+    match started() {
+        Some(generator) => generator.atomic_word::<LEN>(),
+        None => early_word(LEN),
+    }
+}
+
+#[cold]
+fn early_word(len: usize) -> u64 {
+    let mut bytes = Zeroizing::new([0; 8]);
+    fill(&mut bytes[..len]);
+    u64::from_le_bytes(*bytes)
+}
+
+#[no_mangle]
+extern "C" fn lrng_rs_u8() -> u8 {
+    word::<1>() as u8
+}
+
+#[no_mangle]
+extern "C" fn lrng_rs_u16() -> u16 {
+    word::<2>() as u16
+}
+
+#[no_mangle]
+extern "C" fn lrng_rs_u32() -> u32 {
+    word::<4>() as u32
+}
+
+#[no_mangle]
+extern "C" fn lrng_rs_u64() -> u64 {
+    word::<8>()
 }
 
 #[no_mangle]

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::bench::Bench;
 use crate::guest::{Extras, Guest};
-use crate::loaded::{INTERRUPTS_ONLY, PARAMETERS, STARVED, SYSCTLS, WELL_FED};
+use crate::loaded::{INTERRUPTS_ONLY, PARAMETERS, STARVED, WELL_FED};
 
 const DEBUGFS: &str = "/sys/kernel/debug/lrng";
 
@@ -58,17 +58,6 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Has the node of `cpu` make `count` regular seeding attempts.
-fn reseed(guest: &mut Guest, cpu: u32, count: u32) -> Result<()> {
-    let interval = format!("{SYSCTLS}/urandom_min_reseed_secs");
-    let read = format!("taskset -c {cpu} dd if=/dev/lrng-urandom of=/dev/null bs=16 count={count}");
-    guest
-        .run(&format!(
-            "echo 0 >{interval} && {read} && echo 600 >{interval}"
-        ))
-        .map(drop)
-}
-
 fn await_level(guest: &mut Guest, drng: &str, level: &str) -> Result<()> {
     guest.wait_until(&format!("grep -q '^{drng}: {level}' /proc/lrng_type"))
 }
@@ -83,7 +72,7 @@ fn jitter(guest: &mut Guest) -> Result<()> {
     // A failure counts only once the start-up test has passed.
     for _ in 0..20 {
         if guest.status("jitter")? != "healthy" {
-            reseed(guest, 0, 20)?;
+            guest.reseed(0, 20)?;
         }
     }
     guest.expect_status("jitter", "healthy")?;
@@ -115,7 +104,7 @@ fn written(guest: &mut Guest) -> Result<()> {
     guest.run(&format!("echo 5 >{counter}"))?;
     guest.run("echo data >/dev/lrng && head -c 16 /dev/lrng >/dev/null")?;
     guest.expect(&format!("cat {counter}"), "5")?;
-    reseed(guest, 0, 1)?;
+    guest.reseed(0, 1)?;
     guest.expect(&format!("cat {counter}"), "0")
 }
 
@@ -124,7 +113,7 @@ fn cpu(guest: &mut Guest, period: u32, cause: &str) -> Result<()> {
     guest.await_full_seed()?;
     guest.run(&format!("echo {period} >{DEBUGFS}/loop_cpu"))?;
     // The other node sees the failure, so the first and the atomic DRNG have to be told.
-    reseed(guest, 1, 2)?;
+    guest.reseed(1, 2)?;
     guest.await_log(&format!("s generator {cause}"))?;
     guest.expect_status("cpu generator", "failed")?;
     for drng in ["node 0", "node 1", "atomic drng"] {
@@ -132,7 +121,7 @@ fn cpu(guest: &mut Guest, period: u32, cause: &str) -> Result<()> {
     }
 
     guest.run(&format!("echo 0 >{DEBUGFS}/loop_cpu"))?;
-    reseed(guest, 0, 2)?;
+    guest.reseed(0, 2)?;
     guest.expect_refusal("lrng-guest ready", "temporarily unavailable")?;
     guest.expect("dmesg | grep -c 'the CPU.s generator'", "1")?;
     guest.run(&format!("echo 1 >{PARAMETERS}/reset_health"))?;

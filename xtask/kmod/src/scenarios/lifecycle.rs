@@ -117,6 +117,8 @@ fn hotplug(guest: &mut Guest) -> Result<()> {
         ensure!(guest.count("cpu 1", "bits")? == 256, "its credit is gone");
         guest.expect("head -c 16 /dev/lrng | wc -c", "16")?;
     }
+    // A reseed makes room in its pool.
+    guest.reseed(1, 2)?;
     let before = guest.count("cpu 1", "tested")?;
     guest.interrupt(1, 100)?;
     ensure!(

@@ -31,9 +31,21 @@ fn unfit(kernel: &Kernel) -> Result<()> {
     for (old, new, cause) in [
         ("CONFIG_X86_64=y", "CONFIG_ARM64=y", "not for x86-64"),
         ("CONFIG_X86_64=y", "CONFIG_X86_32=y", "not for x86-64"),
-        (title, "# Linux/x86 6.12.9 Kernel Configuration", "is Linux 6.12.9"),
-        (title, "# Linux/x86 7.2.0-rc1 Kernel Configuration", "is Linux 7.2.0"),
-        (title, "# Linux/x86 7.10.0 Kernel Configuration", "make modules_prepare"),
+        (
+            title,
+            "# Linux/x86 6.12.9 Kernel Configuration",
+            "is Linux 6.12.9",
+        ),
+        (
+            title,
+            "# Linux/x86 7.2.0-rc1 Kernel Configuration",
+            "is Linux 7.2.0",
+        ),
+        (
+            title,
+            "# Linux/x86 7.10.0 Kernel Configuration",
+            "make modules_prepare",
+        ),
         ("CONFIG_MODULES=y", "", "CONFIG_MODULES=y"),
         ("CONFIG_RUST=y", "", "CONFIG_RUST=y"),
     ] {

@@ -41,6 +41,7 @@ mod health;
 mod lifecycle;
 mod livepatch;
 mod makefile;
+mod reseeds;
 mod residue;
 mod seeding;
 mod snapshots;
@@ -52,6 +53,7 @@ scenarios! {
     devices [],
     controls [],
     exports [],
+    reseeds [],
     residue [],
     health [],
     debugfs [],

@@ -3,23 +3,39 @@
 use anyhow::{Result, ensure};
 
 use crate::bench::Bench;
-use crate::guest::Guest;
+use crate::guest::{Extras, Guest};
 use crate::loaded::{DRNGS, SYSCTLS, WELL_FED};
 
 const LEFT: &str = "/sys/module/lrng_residue/parameters/left";
 
-/// ChaCha20's three ends of a request: a short part of a block, none, and a long part. The last
-/// takes the atomic DRNG's lock twice.
+/// A request within ChaCha20's first block, one that goes on into the second, and one that takes
+/// the vector code or, from the atomic DRNG, two operations.
 const LENGTHS: [usize; 3] = [16, 64, 615];
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     bench.check("output that a caller leaves on the stack is found", found);
-    bench.check("no DRNG leaves working values on the stack", none_left);
+    bench.check("no DRNG leaves working values on the stack", |guest| {
+        none_left(guest, &DRNGS)
+    });
     bench.check("no reseed leaves its seed on the stack", reseeds);
     bench.check("no word is left on the stack", |guest| {
         guest.load_seeded(WELL_FED)?;
         no_word_left(guest, &["word"])
     });
+
+    let extras = Extras {
+        kernel: "clearcpuid=aes,avx2",
+        ..Extras::default()
+    };
+    bench.check_in(
+        &mut Guest::boot(bench.image, &extras)?,
+        "without AES-NI and AVX2, the scalar code serves and leaves nothing either",
+        |guest| {
+            guest.expect("grep -cwE 'aes|avx2' /proc/cpuinfo || true", "0")?;
+            none_left(guest, &["chacha20", "ctr-aes256"])?;
+            reseeds(guest)
+        },
+    );
     Ok(())
 }
 
@@ -53,8 +69,8 @@ pub fn no_word_left(guest: &mut Guest, calls: &[&str]) -> Result<()> {
     Ok(())
 }
 
-fn none_left(guest: &mut Guest) -> Result<()> {
-    let selected = DRNGS.map(|drng| (drng, "full"));
+fn none_left(guest: &mut Guest, drngs: &[&str]) -> Result<()> {
+    let selected = drngs.iter().map(|&drng| (drng, "full"));
     let mut leaks = Vec::new();
     for (drng, call) in [("chacha20", "atomic")].into_iter().chain(selected) {
         load(guest, &format!("drng={drng}"))?;
