@@ -12,6 +12,7 @@ mod speed;
 mod stress;
 mod sys;
 mod traces;
+mod unprivileged;
 mod vdso;
 
 use std::fs;
@@ -64,6 +65,14 @@ enum Job {
     Switch { count: usize, drngs: Vec<String> },
     /// Use each generator, wait for a word in one named pipe, and write their next bytes to another
     AwaitRestore { go: PathBuf, drawn: PathBuf },
+    /// The same for `lrng::rng()` alone, where there is no snapshot counter
+    AwaitReseed {
+        /// Do not watch the kernel's reseeds
+        #[arg(long)]
+        blind: bool,
+        go: PathBuf,
+        drawn: PathBuf,
+    },
     /// Print, in hex, parts of two reads and a write of which this process keeps no copy
     LeaveTraces,
     /// Read a disk, so that it interrupts this CPU
@@ -125,6 +134,7 @@ fn main() -> Result<()> {
         Job::Climb => println!("{}", seeding::climb()?),
         Job::Switch { count, drngs } => println!("{} reads", stress::switch(count, &drngs)?),
         Job::AwaitRestore { go, drawn } => restore::await_restore(&go, &drawn)?,
+        Job::AwaitReseed { blind, go, drawn } => unprivileged::await_restore(&go, &drawn, blind)?,
         Job::LeaveTraces => traces::leave()?,
         Job::Interrupt { cpu, count } => seeding::NoiseDisk::on(cpu)?.interrupt(count)?,
         Job::Credit { bits, device } => Device::open(&device, 0)?.credit(bits)?,

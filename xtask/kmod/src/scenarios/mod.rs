@@ -47,6 +47,7 @@ mod seeding;
 mod snapshots;
 mod stress;
 mod tls;
+mod unprivileged;
 
 scenarios! {
     seeding [],
@@ -62,6 +63,7 @@ scenarios! {
     livepatch [],
     snapshots [],
     tls [("openssl", "openssl")],
+    unprivileged [],
     disks [],
     virtio [],
     feed [],
