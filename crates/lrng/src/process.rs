@@ -56,6 +56,8 @@ pub fn init(config: Config) -> Result<(), Error> {
         return Err(Error::AlreadyInitialized);
     }
     let root = Root::start(config)?;
+    // The program may enter a sandbox next.
+    root.seek_reseed_word();
     change(|_| CONFIGURED.set(root))
         .then_some(())
         .ok_or(Error::AlreadyInitialized)

@@ -44,7 +44,8 @@ impl Root {
         if is_fill && !has_os_bytes {
             self.fills_without_os.fetch_add(1, Relaxed);
         }
-        let left_out = has_os_bytes && !reseeded && self.leaves_word_out.load(Relaxed);
+        let follows_os = has_os_bytes || freshness == Freshness::CpuUnbuffered;
+        let left_out = follows_os && !reseeded && self.leaves_word_out.load(Relaxed);
         additional.stamp(cycles, self.config.cpu.is_none() && !left_out);
         Ok(())
     }
@@ -85,6 +86,9 @@ impl Root {
     }
 
     /// Looks for the kernel's generation word, if that is of use and has not been decided yet.
+    ///
+    /// The search makes system calls that a sandbox may not expect. So a program that only calls
+    /// `fill`, which has no buffer to drop, never causes one.
     pub(crate) fn seek_reseed_word(&self) {
         if self.wants_reseed_word() {
             os::reseeds::seek();

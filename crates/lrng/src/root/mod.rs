@@ -245,7 +245,6 @@ impl Root {
         if config.requires_counter && self.counter.layout().is_none() {
             return Err(Error::NoSnapshotCounter);
         }
-        self.seek_reseed_word();
         let added = config.sources.iter().map(|(source, _)| source);
         added
             .chain(&config.os)

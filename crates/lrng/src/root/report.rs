@@ -117,6 +117,7 @@ impl Root {
         });
         let (fork_protection, excluded_from_core_dumps) = sys::protections();
         let cpu_word = self.cpu_word();
+        self.seek_reseed_word();
         Status {
             level: glimpse.level,
             problem: glimpse.problem,

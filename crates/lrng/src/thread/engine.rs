@@ -19,7 +19,9 @@ pub(super) struct Engine {
     /// Whether output may wait in the buffer. With a greatest seed age it may not, since a draw
     /// from the buffer does not read the clock.
     pub(super) buffers: bool,
-    /// The kernel's generation word as it was before this DRNG last took bytes from the OS, or 0.
+    /// Whether this thread has looked for the kernel's generation word since its last seed.
+    pub(super) has_sought: bool,
+    /// That word as it was before this DRNG last took bytes from the OS, or 0.
     kernel_reseeds: usize,
     uptime: Uptime,
     words: RequestWords,
@@ -58,7 +60,7 @@ impl Engine {
             self.buffers = limits.max_seed_age.is_none();
             // A reading from before the root's seed would look like a clock that has gone back.
             self.uptime = Uptime::UNREAD;
-            self.kernel_reseeds = 0;
+            (self.has_sought, self.kernel_reseeds) = (false, 0);
             let (kind, aes) = (secrets.drng.builtin().map(BuiltinDrng::kind), root.aes()?);
             self.runs = match kind {
                 None => Runs::AtRoot,

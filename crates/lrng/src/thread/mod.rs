@@ -310,6 +310,8 @@ impl Slot {
                 self.advised.renew(pages, size_of::<Self>());
             }
             local.mark.set(engine.seed(root, generation)?);
+        }
+        if freshness == Freshness::Cpu && !core::mem::replace(&mut engine.has_sought, true) {
             root.seek_reseed_word();
         }
         // The counter's value comes from the mark, in case there has been a restore since.

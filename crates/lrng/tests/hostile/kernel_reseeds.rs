@@ -3,6 +3,7 @@
 //! A test may not reseed this machine's kernel. So it maps a page of its own over the vDSO's data,
 //! in its own process, and the vDSO and the library then both read the generation that it sets.
 
+use std::os::unix::process::ExitStatusExt;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use lrng::rand_core::Rng;
@@ -12,7 +13,7 @@ use crate::copies::{COPIES, freeze_cycle_counter, in_copies, page, same_os_bytes
 use crate::fakes::{Call, Calls, assert_distinct};
 use crate::memory::own_mappings;
 use crate::process::{Child, Log, skip};
-use crate::system::answer;
+use crate::system::{answer, trap};
 
 tests! {
     a_recent_kernel_is_watched,
@@ -23,6 +24,7 @@ tests! {
     a_page_of_another_layout_is_not_watched,
     a_probe_that_a_sandbox_answers_proves_nothing,
     a_kernel_that_is_not_ready_is_watched_once_it_is,
+    only_a_buffered_draw_makes_the_probe,
     it_is_no_snapshot_counter_and_gives_way_to_one,
     entering_a_time_namespace_leaves_the_word_in_place,
 }
@@ -63,14 +65,17 @@ fn own_page() -> &'static Page {
     page
 }
 
-/// Starts the generator, or skips the test if a snapshot counter would be watched instead.
-fn start(config: Config) {
+fn require_no_counter() {
     Child::fork(|| {
         if lrng::status().snapshot_counter.is_some() {
             skip("this machine has a snapshot counter, which takes the word's place");
         }
     })
     .join();
+}
+
+fn start(config: Config) {
+    require_no_counter();
     lrng::init(config).unwrap();
 }
 
@@ -208,6 +213,15 @@ fn a_kernel_that_is_not_ready_is_watched_once_it_is() {
     page[1].store(1, SeqCst);
     lrng::rng().next_u32();
     assert!(is_watched());
+}
+
+fn only_a_buffered_draw_makes_the_probe() {
+    require_recent_kernel();
+    require_no_counter();
+    trap(libc::SYS_futex);
+    lrng::fill(&mut [0; 32]).unwrap();
+    let buffered = Child::fork(|| _ = lrng::rng().next_u32()).wait();
+    assert_eq!(buffered.signal(), Some(libc::SIGSYS));
 }
 
 fn it_is_no_snapshot_counter_and_gives_way_to_one() {
