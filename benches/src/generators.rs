@@ -19,7 +19,7 @@ const SIZES: [(&str, usize); 6] = [
 /// Words, requests of each size, tokens and threads, in a process whose generator runs on `kernel`.
 #[must_use]
 pub fn groups(kernel: AesKernel) -> Vec<Group> {
-    let mut groups = vec![u32s("u32"), u64s()];
+    let mut groups = vec![u32s("u32"), u64s("u64")];
     groups.extend(SIZES.map(|(name, len)| bytes(name, len, kernel)));
     groups.extend([token(), threads::group(kernel)]);
     groups
@@ -34,8 +34,8 @@ fn u32s(name: &str) -> Group {
     group
 }
 
-fn u64s() -> Group {
-    let (mut group, mut kept) = (Group::new("u64", 0), rand::rng());
+fn u64s(name: &str) -> Group {
+    let (mut group, mut kept) = (Group::new(name, 0), rand::rng());
     group.add_value("lrng::rng", || lrng::rng().next_u64());
     group.add_value("rand::rng", move || kept.next_u64());
     group.add_value(SYS_RNG, || SysRng.try_next_u64());
@@ -80,14 +80,15 @@ fn token() -> Group {
     group
 }
 
-/// Configures the process to leave the CPU's word out of `lrng::fill`, and returns the requests
-/// that have a target.
+/// Configures the process to leave the CPU's word out, and returns the requests that pay most for
+/// that word.
 #[must_use]
 pub fn without_word(config: Config, kernel: AesKernel) -> Vec<Group> {
     lrng::init(config.cpu_word_per_request(false)).unwrap();
-    [SIZES[1], SIZES[3]]
-        .map(|(size, len)| bytes(&format!("{size}, no CPU word"), len, kernel))
-        .into()
+    let mut groups = vec![u32s("u32, no CPU word"), u64s("u64, no CPU word")];
+    let without = |(size, len)| bytes(&format!("{size}, no CPU word"), len, kernel);
+    groups.extend([SIZES[1], SIZES[3]].map(without));
+    groups
 }
 
 /// Configures the process to compare a snapshot counter, which is a file in `dir`, and returns the

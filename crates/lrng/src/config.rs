@@ -237,9 +237,10 @@ impl Config {
     /// only where it is that slow and vmclock's generation counter is mapped.
     ///
     /// With `false`, each request still takes 32 new bytes from the operating system, so copies
-    /// differ whenever that system's own output does. A request that the system refuses takes the
-    /// word after all, and so do seeds and the refills of [`rng`](crate::rng). Under `sp800-90c`
-    /// the word is never left out. [`Status::cpu_word`](crate::Status::cpu_word) says what holds.
+    /// differ whenever that system's own output does. Each refill of [`rng`](crate::rng) then takes
+    /// such bytes in the word's place. A request that the system refuses takes the word after all,
+    /// and so does every seed. Under `sp800-90c` the word is never left out.
+    /// [`Status::cpu_word`](crate::Status::cpu_word) says what holds.
     ///
     /// ```
     /// use lrng::{Config, CpuWord, Generator};

@@ -72,7 +72,9 @@ const RATIOS: &[(&str, &str, &str, Target)] = &[
 ];
 
 /// Groups of [`RATIOS`], and the same under `cpu_word_per_request(false)`.
-const WITHOUT_WORD: [(&str, &str); 2] = [
+const WITHOUT_WORD: [(&str, &str); 4] = [
+    ("u32", "u32, no CPU word"),
+    ("u64", "u64, no CPU word"),
     ("32 B", "32 B, no CPU word"),
     ("4 KiB", "4 KiB, no CPU word"),
 ];
@@ -120,7 +122,7 @@ impl fmt::Display for Machine {
 }
 
 /// The table's rows. Each of `lrng::fill` is there with and without the CPU's word, and the word's
-/// speed decides which of the two has the target.
+/// speed decides which of the two has the target. A slow word also shows both for short draws.
 pub(super) fn rows(machine: &Machine) -> Vec<Row> {
     let mut rows = Vec::new();
     for &(group, ours, peer, target) in RATIOS {
@@ -134,6 +136,10 @@ pub(super) fn rows(machine: &Machine) -> Vec<Row> {
                     peer,
                     target.filter(|_| machine.slow_word),
                 ),
+            ]),
+            Some(&(_, without_word)) if machine.slow_word => rows.extend([
+                (group, ours, peer, target),
+                (without_word, ours, peer, None),
             ]),
             _ => rows.push((group, ours, peer, target)),
         }

@@ -13,9 +13,9 @@ use crate::{CpuWord, Error, NoiseSource, Profile};
 /// What a request mixes in before its first byte.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Freshness {
-    /// The cycle counter and a CPU word.
+    /// The cycle counter and a CPU word or, where that is [left out](CpuWord), OS bytes instead.
     Cpu,
-    /// Those, and new bytes from the operating system. The word may be [left out](CpuWord).
+    /// The cycle counter, new bytes from the operating system, and the word unless it is left out.
     CpuAndOs,
     /// As `Cpu`, but never from a buffer. The caller adds the operating system's bytes itself.
     CpuUnbuffered,
@@ -36,8 +36,10 @@ impl Root {
         read_os: impl FnOnce(&mut [u8]) -> bool,
     ) -> Result<(), Error> {
         let is_fill = freshness == Freshness::CpuAndOs;
+        let leaves_word_out = self.leaves_word_out.load(Relaxed);
+        let asks_os = is_fill || reseeded || leaves_word_out && freshness == Freshness::Cpu;
         let has_os_bytes = match &self.config.os {
-            _ if !is_fill && !reseeded => false,
+            _ if !asks_os => false,
             Some(os) => self.read_replaced_os(os, additional.os_bytes())?,
             None => read_os(additional.os_bytes()),
         };
@@ -45,7 +47,7 @@ impl Root {
             self.fills_without_os.fetch_add(1, Relaxed);
         }
         let follows_os = has_os_bytes || freshness == Freshness::CpuUnbuffered;
-        let left_out = follows_os && !reseeded && self.leaves_word_out.load(Relaxed);
+        let left_out = follows_os && !reseeded && leaves_word_out;
         additional.stamp(cycles, self.config.cpu.is_none() && !left_out);
         Ok(())
     }
@@ -58,7 +60,7 @@ impl Root {
         Ok(os.read(out) == Ok(out.len()))
     }
 
-    /// Why `fill` does without a CPU word, if it does. The counter must have been sought.
+    /// Why requests do without a CPU word, if they do. The counter must have been sought.
     pub(super) fn word_left_out(&self) -> Option<CpuWord> {
         match self.config.cpu_word_per_request {
             _ if self.config.policy.profile() == Profile::Sp80090c => None,

@@ -51,7 +51,7 @@ pub(crate) struct Root {
     uncharged: AtomicU32,
     counter_sought: AtomicBool,
     counter: Counter,
-    /// Whether `fill` does without a CPU word. It is decided once the counter has been sought.
+    /// Whether requests do without a CPU word. It is decided once the counter has been sought.
     leaves_word_out: AtomicBool,
     /// Goes up whenever the state is built, or is known to have been copied.
     copies: AtomicUsize,

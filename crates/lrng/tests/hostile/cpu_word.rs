@@ -21,7 +21,7 @@ tests! {
     without_the_word_the_real_os_parts_copies,
     a_request_that_the_os_refuses_takes_the_word,
     without_a_slow_word_vmclock_parts_copies,
-    a_refill_takes_the_word_whatever_the_setting,
+    a_refill_takes_the_word_or_else_os_bytes,
 }
 
 fn require_word() {
@@ -148,13 +148,26 @@ fn without_a_slow_word_vmclock_parts_copies() {
     }));
 }
 
-fn a_refill_takes_the_word_whatever_the_setting() {
+fn a_refill_takes_the_word_or_else_os_bytes() {
     require_word();
-    lrng::init(same_os_bytes().cpu_word_per_request(false)).unwrap();
-    freeze_cycle_counter();
-    assert_distinct(&in_copies(|log| {
-        let mut long = [0; 4096];
-        lrng::rng().fill_bytes(&mut long);
-        log.push(&long[..16]);
-    }));
+    for (config, alike) in [
+        (same_os_bytes(), false),
+        (same_os_bytes().cpu_word_per_request(false), true),
+        (Config::new().cpu_word_per_request(false), false),
+    ] {
+        Child::fork(|| {
+            lrng::init(config).unwrap();
+            freeze_cycle_counter();
+            let blocks = in_copies(|log| {
+                let mut long = [0; 4096];
+                lrng::rng().fill_bytes(&mut long);
+                log.push(&long[..16]);
+            });
+            match alike {
+                true => assert!(all_alike(&blocks)),
+                false => assert_distinct(&blocks),
+            }
+        })
+        .join();
+    }
 }

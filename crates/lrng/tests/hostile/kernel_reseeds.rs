@@ -136,11 +136,8 @@ fn a_reseed_brings_os_bytes_to_a_thread_that_has_no_cpu_word() {
 
 fn a_reseed_reaches_the_root_once() {
     let (page, calls) = (own_page(), Calls::default());
-    start(
-        Config::new()
-            .custom_drng(calls.factory())
-            .cpu_word_per_request(false),
-    );
+    let config = Config::new().custom_drng(calls.factory());
+    start(config.cpu_word_per_request(false));
     let has_word = Generator::new(Config::new())
         .unwrap()
         .status()
