@@ -242,6 +242,10 @@ impl Config {
     /// and so does every seed. Under `sp800-90c` the word is never left out.
     /// [`Status::cpu_word`](crate::Status::cpu_word) says what holds.
     ///
+    /// The bytes come from the vDSO, whose key a checkpoint of the process may copy. A process
+    /// that CRIU will dump also sets [`without_snapshot_counter`](Self::without_snapshot_counter),
+    /// and then makes a system call for them.
+    ///
     /// ```
     /// use lrng::{Config, CpuWord, Generator};
     ///

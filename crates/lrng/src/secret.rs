@@ -51,8 +51,11 @@ struct State {
     left: usize,
     /// Made when the first stock runs out. The seed is erased then.
     drng: Option<Box<BuiltinDrng<Aes256>>>,
-    /// The root that the `fill` came from, and its state of copying at that time.
+    /// The root that the `fill` came from.
     root: &'static Root,
+    /// [`Mark::NONE`] means that there is no usable seed, and each draw is then a `fill` of its own.
+    /// That is so after a failed seed, and within the building of the root, when a fork would go
+    /// unnoticed.
     mark: Mark,
     /// Stands in for the mark in the draw of a word.
     witness: Option<Witness<'static>>,
@@ -101,15 +104,22 @@ impl SecretRng {
 }
 
 impl State {
-    /// Starts over from a new `fill`. The mark is read first, so that a copy which is made during
-    /// the `fill` is out of date.
+    /// Starts over from a new `fill`, which counts only if the mark is the same before and after it.
+    /// The first `fill` of a process changes the mark, and so is made twice.
     #[inline]
     fn seed(&mut self) -> Result<(), Error> {
         (self.left, self.drng, self.root) = (0, None, process::root());
-        self.mark = self.root.mark_in_this_process();
-        self.witness = self.root.witness(self.mark);
-        crate::fill(&mut self.bytes)?;
-        self.left = STOCK;
+        (self.mark, self.witness) = (Mark::NONE, None);
+        let mut mark = self.root.mark_in_this_process();
+        loop {
+            crate::fill(&mut self.bytes)?;
+            if core::mem::replace(&mut mark, self.root.mark_in_this_process()) == mark {
+                break;
+            }
+        }
+        if mark != Mark::NONE {
+            (self.left, self.mark, self.witness) = (STOCK, mark, self.root.witness(mark));
+        }
         Ok(())
     }
 
@@ -129,17 +139,23 @@ impl State {
     }
 
     /// Looks for a copy after producing the bytes, which also catches a fork in a signal handler.
-    fn fill(&mut self, out: &mut [u8]) {
-        let filled = (|| loop {
+    fn try_fill(&mut self, out: &mut [u8]) -> Result<(), Error> {
+        loop {
+            if self.mark == Mark::NONE {
+                return crate::fill(out);
+            }
             if !self.take(out) {
                 self.expand(out)?;
             }
             if self.root.mark_in_this_process() == self.mark {
-                return Ok::<(), Error>(());
+                return Ok(());
             }
             self.seed()?;
-        })();
-        if let Err(error) = filled {
+        }
+    }
+
+    fn fill(&mut self, out: &mut [u8]) {
+        if let Err(error) = self.try_fill(out) {
             out.fill(0);
             panic!("lrng cannot give random bytes: {error}");
         }

@@ -41,6 +41,10 @@ impl Root {
         let has_os_bytes = match &self.config.os {
             _ if !asks_os => false,
             Some(os) => self.read_replaced_os(os, additional.os_bytes())?,
+            // A checkpoint of the process may hold the vDSO's key, and then only the kernel can help.
+            None if leaves_word_out && !self.config.seeks_counter => {
+                os::getrandom(additional.os_bytes())
+            }
             None => read_os(additional.os_bytes()),
         };
         if is_fill && !has_os_bytes {

@@ -20,11 +20,12 @@ tests! {
     without_the_word_copies_differ_whenever_the_os_bytes_do,
     without_the_word_the_real_os_parts_copies,
     a_request_that_the_os_refuses_takes_the_word,
+    a_process_that_expects_a_checkpoint_asks_the_kernel_itself,
     without_a_slow_word_vmclock_parts_copies,
     a_refill_takes_the_word_or_else_os_bytes,
 }
 
-fn require_word() {
+pub fn require_word() {
     if Generator::new(Config::new()).unwrap().status().cpu_word == CpuWord::Unavailable {
         skip("this CPU has no generator");
     }
@@ -130,6 +131,15 @@ fn a_request_that_the_os_refuses_takes_the_word() {
     assert!(all_alike(&in_copies(Log::draw_fresh)));
     REFUSES.store(true, SeqCst);
     assert_distinct(&in_copies(Log::draw_fresh));
+}
+
+fn a_process_that_expects_a_checkpoint_asks_the_kernel_itself() {
+    let config = Config::new().cpu_word_per_request(false);
+    lrng::init(config.without_snapshot_counter()).unwrap();
+    lrng::fill(&mut [0; 16]).unwrap();
+    crate::system::deny(libc::SYS_getrandom);
+    lrng::fill(&mut [0; 16]).unwrap();
+    assert_eq!(lrng::status().fills_without_os, 1);
 }
 
 fn without_a_slow_word_vmclock_parts_copies() {

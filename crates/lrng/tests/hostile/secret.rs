@@ -1,12 +1,13 @@
 //! The generator for one secret.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use lrng::rand_core::Rng;
 use lrng::{Config, DrngKind, Error, SecretRng, SourceError};
 use rand::distr::{Alphanumeric, SampleString};
 
-use crate::copies::{in_copies, same_os_bytes};
+use crate::copies::{freeze_cycle_counter, in_copies, same_os_bytes};
 use crate::fakes::{self, Calls, assert_distinct};
 use crate::process::{Child, Log};
 
@@ -54,7 +55,9 @@ fn one_fill_serves_any_amount_on_every_drng() {
 }
 
 fn tokens_differ_between_copies_that_nothing_reports() {
+    crate::cpu_word::require_word();
     lrng::init(same_os_bytes()).unwrap();
+    freeze_cycle_counter();
     assert_distinct(&in_copies(|log| {
         let token = Alphanumeric.sample_string(&mut SecretRng::new().unwrap(), 32);
         log.push(token.as_bytes());
@@ -65,7 +68,10 @@ fn a_child_never_repeats_a_generator_that_it_inherits() {
     let log = Log::new();
     for drawn_before in [0, 1000] {
         let mut rng = SecretRng::new().unwrap();
-        rng.fill_bytes(&mut vec![0; drawn_before]);
+        // The first generator is the process's first use of lrng, and is untouched at the fork.
+        if drawn_before > 0 {
+            rng.fill_bytes(&mut vec![0; drawn_before]);
+        }
         let mut draw = |after_another_draw: bool| {
             if after_another_draw {
                 log.draw();
@@ -75,7 +81,7 @@ fn a_child_never_repeats_a_generator_that_it_inherits() {
             rng.fill_bytes(&mut long);
             log.push(&long);
         };
-        for after_another_draw in [false, true] {
+        for after_another_draw in [false, false, true] {
             Child::fork(|| draw(after_another_draw)).join();
             Child::raw_clone(|| draw(after_another_draw)).join();
         }
@@ -104,8 +110,12 @@ fn without_a_seed_there_is_no_generator() {
     STARVED.store(true, SeqCst);
     Child::fork(|| {
         assert!(matches!(SecretRng::new(), Err(Error::NotSeeded(_))));
-        let drawn = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| inherited.next_u64()));
-        assert!(drawn.is_err());
+        // A caller that catches the panic gets no bytes at the next try either.
+        for _ in 0..3 {
+            assert!(catch_unwind(AssertUnwindSafe(|| inherited.next_u64())).is_err());
+        }
+        STARVED.store(false, SeqCst);
+        assert_ne!(inherited.next_u64(), inherited.next_u64());
     })
     .join();
 }
