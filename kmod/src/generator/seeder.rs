@@ -7,7 +7,7 @@ use core::time::Duration;
 use kernel::{prelude::*, sync::MutexGuard};
 use lrng_core::health::Health;
 use lrng_core::internal::{finish, gather, Report};
-use lrng_core::{Collectors, Policy, Seed, SeedLevel, SeedOutcome, Trigger};
+use lrng_core::{next_to_seed, Collectors, Policy, Seed, SeedLevel, SeedOutcome, Trigger};
 use zeroize::Zeroizing;
 
 use super::instance::Notice;
@@ -155,7 +155,16 @@ impl Generator {
         let Some(trigger) = node.due() else {
             return Ok(node);
         };
+        let full = node.state.level() == SeedLevel::Full;
         drop(node);
+        // New credit makes every node due. A node that lacks a full seed has the first claim to it,
+        // even if a reader of another node gets here before the worker does.
+        if full && trigger == Trigger::Requested {
+            let levels = (0..self.nodes.len()).map(|index| self.node(index).state.level());
+            if let Some(hungry) = next_to_seed(levels).filter(|&hungry| self.can_raise(hungry)) {
+                _ = self.attempt(seeder, hungry, Trigger::Requested);
+            }
+        }
         Ok(self.attempt(seeder, index, trigger)?.node)
     }
 

@@ -125,7 +125,7 @@ impl Generator {
         Some(schedule.next_try.saturating_sub(os::now()))
     }
 
-    fn can_raise(&self, index: usize) -> bool {
+    pub(super) fn can_raise(&self, index: usize) -> bool {
         let node = self.node(index);
         let pools = self.pools.lock();
         pools.can_raise(&node.state, &mut self.collectors())
