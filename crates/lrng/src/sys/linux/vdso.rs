@@ -21,6 +21,12 @@ static STATE_LEN: AtomicUsize = AtomicUsize::new(0);
 /// Published last: once it is set, so are `FUNCTION` and `STATE_LEN`.
 static MAPPING: AtomicPtr<u8> = AtomicPtr::new(null_mut());
 
+/// The distance between states of `len` bytes. Each call writes to its state, so two threads' states
+/// must not share a cache line, or the pair of lines that some CPUs fetch together.
+const fn stride(len: usize) -> usize {
+    len.next_multiple_of(128)
+}
+
 pub(super) fn is_usable() -> bool {
     if MAPPING.load(Acquire).is_null() && !ABSENT.load(Relaxed) && set_up().is_none() {
         ABSENT.store(true, Relaxed);
@@ -50,7 +56,7 @@ fn terms() -> Option<[u32; 3]> {
 #[cold]
 fn set_up() -> Option<()> {
     let [state_len, access, flags] = terms()?;
-    let per_page = page_size().checked_div(state_len as usize)?;
+    let per_page = page_size().checked_div(stride(state_len as usize))?;
     if per_page == 0 {
         return None;
     }
@@ -170,7 +176,7 @@ impl Reader {
         }) else {
             return;
         };
-        let len = STATE_LEN.load(Relaxed);
+        let len = stride(STATE_LEN.load(Relaxed));
         let per_page = page_size() / len;
         let offset = index / per_page * page_size() + index % per_page * len;
         self.index.set(index as u16);
