@@ -5,7 +5,6 @@ use std::path::Path;
 
 use anyhow::{bail, ensure};
 use encoding_rs_io::DecodeReaderBytes;
-use file_format::{FileFormat, Kind};
 
 use super::Format;
 use crate::input;
@@ -16,7 +15,7 @@ const AS_THEY_ARE: &str = "--binary takes the bytes as they are";
 pub(super) fn check(path: &Path, head: &[u8], format: Format, as_text: bool) -> anyhow::Result<()> {
     let (name, has_text) = (input::name(path), is_text(head));
     // Some signatures are only digits or letters, which text may well begin with.
-    if let Some(container) = container(path, head).filter(|_| !(as_text && has_text)) {
+    if let Some(container) = container(head).filter(|_| !(as_text && has_text)) {
         bail!(
             "{name} is compressed or packaged ({container}), and its bytes are not the samples; \
              unpack or decompress it first, or, if this is chance, {AS_THEY_ARE}"
@@ -43,20 +42,16 @@ pub(super) fn check(path: &Path, head: &[u8], format: Format, as_text: bool) -> 
     Ok(())
 }
 
-/// The name of the format, if it is one that wraps other data. A bare stream has no signature, so
-/// only its usual header or the file's name can give one away.
-fn container(path: &Path, head: &[u8]) -> Option<String> {
-    let found = FileFormat::from_bytes(head);
-    let wraps = matches!(found.kind(), Kind::Compressed | Kind::Archive)
-        || found == FileFormat::WaveformAudio;
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    match (head, extension.to_str()) {
-        _ if wraps => Some(found.name().into()),
-        ([0x78, 0x01 | 0x5e | 0x9c | 0xda, ..], _) => Some("zlib".into()),
-        ([0x5d, 0, 0, _, _, 0xff, 0xff, 0xff, 0xff, ..], _) => Some("LZMA".into()),
-        (_, Some(name @ ("br" | "deflate" | "lzma" | "zz"))) => Some(format!(".{name}")),
-        _ => None,
-    }
+/// The name of the format, if it is one that wraps other data.
+fn container(head: &[u8]) -> Option<&'static str> {
+    let found = mimetype_detector::detect(head);
+    let wraps = match found.extension() {
+        ".Z" | ".sz" | ".wav" | ".flac" | ".png" | ".parquet" => true,
+        // One of its signatures is the same byte twice, which narrow noise often begins with.
+        ".cpio" => false,
+        _ => found.kind().is_archive(),
+    };
+    wraps.then(|| found.name())
 }
 
 /// Whether the bytes read as words or numbers. Narrow noise can be all letters, so printable
