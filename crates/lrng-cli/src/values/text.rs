@@ -49,6 +49,8 @@ pub struct Text {
     /// For each length, `count` after the latest number that was written with that many bytes.
     seen_at: [Option<u64>; 32],
     headings: Skipped,
+    /// A warning about the first heading that has a number in it.
+    doubtful_heading: Option<String>,
     junk: Skipped,
     was_cut: bool,
 }
@@ -90,6 +92,7 @@ impl Text {
             count: 0,
             seen_at: [None; 32],
             headings: Skipped::default(),
+            doubtful_heading: None,
             junk: Skipped::default(),
             was_cut: false,
         }
@@ -110,7 +113,8 @@ impl Text {
         let junk = (count > 0)
             .then(|| format!("lines of junk left out: {count}, from line {first_line} on"));
         let cut = (self.was_cut).then(|| "the last line was cut short, and is left out".into());
-        junk.into_iter().chain(cut).collect()
+        let heading = self.doubtful_heading.clone();
+        heading.into_iter().chain(junk).chain(cut).collect()
     }
 
     pub(super) fn read(&mut self) -> anyhow::Result<Option<u64>> {
@@ -207,9 +211,11 @@ impl Text {
             return Ok(());
         }
         if let Some(Column::Named(name)) = self.table.column() {
-            self.headings.add(self.line);
+            if !line.starts_with('#') {
+                self.headings.add(self.line);
+            }
             ensure!(
-                self.headings.count <= MAX_HEADINGS || line.starts_with('#'),
+                self.headings.count <= MAX_HEADINGS,
                 "no column above is called {name:?}; --column also takes a number"
             );
             let is_split = self
@@ -238,6 +244,13 @@ impl Text {
         let is_heading = is_words || line.contains(is_junk);
         if !has_begun && is_heading && self.headings.count < MAX_HEADINGS {
             self.headings.add(self.line);
+            let mut words = line.split(|c: char| !c.is_alphanumeric());
+            if words.any(|word| word.starts_with(|c: char| c.is_ascii_digit())) {
+                let (number, text) = (self.line, quote(line));
+                self.doubtful_heading.get_or_insert_with(|| {
+                    format!("line {number}, {text}, is taken for a heading, and not for a value")
+                });
+            }
         } else if has_begun && !is_ended && self.table.column().is_some() {
             self.was_cut = true;
         } else if self.skip_junk {
@@ -293,7 +306,11 @@ impl Text {
 }
 
 fn refuse(cell: &str, cause: &str) -> anyhow::Error {
-    anyhow!("{:?} {cause}", String::from_iter(cell.chars().take(40)))
+    anyhow!("{} {cause}", quote(cell))
+}
+
+fn quote(text: &str) -> String {
+    format!("{:?}", String::from_iter(text.chars().take(40)))
 }
 
 fn push_bits(text: &str, values: &mut VecDeque<u64>) -> anyhow::Result<()> {
@@ -369,6 +386,10 @@ mod tests {
             ),
             (b"sep=;\nn;t\n0,5;1\n1;22\n2;333\n", "2"),
             (b"# t n\n1 0\n22   1\n333 2\n", "t"),
+            (
+                format!("{}t\n1\n22\n333\n", "# note\n".repeat(40)).as_bytes(),
+                "t",
+            ),
             (b"\t1\nx\t22\n\t333\n", "2"),
             (b"1, 22\n333\n", "all"),
         ] {
