@@ -29,9 +29,6 @@ const FILES: [&str; 8] = [
 /// It has the verdict, and the SHA-256 of each of the other files.
 const SUMMARY: &str = "bundle.json";
 
-/// What an estimate is multiplied by each time that the restart test refutes it.
-const LOWERING: f64 = 0.95;
-
 pub(super) fn run(directory: &Path, args: &Args) -> anyhow::Result<ExitCode> {
     let name = directory.display();
     fs::create_dir_all(directory).with_context(|| format!("cannot create {name}"))?;
@@ -43,7 +40,7 @@ pub(super) fn run(directory: &Path, args: &Args) -> anyhow::Result<ExitCode> {
     let (samples, sample_stamps) = Data::record(args)?;
     let (rows, row_stamps) = Data::record_restarts(args)?;
     let first = estimate(samples, None, args)?;
-    let second = restart(rows, &first, args)?;
+    let second = restart(rows, first.assessed(), args)?;
 
     let reports = [&first, &second];
     let lower = if second.assessed() <= first.assessed() {
@@ -97,29 +94,59 @@ pub(super) fn run(directory: &Path, args: &Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!passed)))
 }
 
-/// The restart test of the user's estimate, or else of the first result. That is lowered until the
-/// test passes, for as long as it would cover the credit: an estimate from one process need not
-/// hold in all.
-fn restart(rows: Data, first: &Report, args: &Args) -> anyhow::Result<Report> {
-    let highest = first.assessed();
-    let mut report = estimate(rows, Some(args.restart.unwrap_or(highest)), args)?;
-    let floor = report
-        .highest_claim()
-        .map_or(highest, |it| it.bits() + report.rounding_bits());
-    let mut is_lowered = false;
-    while let Outcome::Restart { h_initial, test } = &report.outcome
-        && args.restart.is_none()
-        && !matches!(test.outcome, RestartOutcome::Passed { .. })
-        && h_initial * LOWERING > floor
-    {
-        let lower = h_initial * LOWERING;
-        report = estimate(report.data, Some(lower), args)?;
-        is_lowered = true;
+/// The restart test of the user's estimate, or else of the one that was `measured` in one process.
+///
+/// If the restarts refute that, the credit is tested in its place, as the submitter's estimate of
+/// SP 800-90B 3.1.3. No figure in between is tried: one that is tuned until the test passes has not
+/// been tested.
+fn restart(rows: Data, measured: f64, args: &Args) -> anyhow::Result<Report> {
+    let report = estimate(rows, Some(args.restart.unwrap_or(measured)), args)?;
+    let is_refuted = matches!(&report.outcome, Outcome::Restart { test, .. }
+        if !matches!(test.outcome, RestartOutcome::Passed { .. }));
+    // The sum is rounded up, so that the whole credit is left when the margin takes the bit off.
+    let credit = (report.highest_claim()).map(|it| (it.bits() + report.rounding_bits()).next_up());
+    match credit {
+        Some(credit) if is_refuted && args.restart.is_none() && credit < measured => {
+            let mut report = estimate(report.data, Some(credit), args)?;
+            report.warnings.push(format!(
+                "the restart test FAILED at the first result, {measured:.6} bits, so H_I is only \
+                 what the credit needs"
+            ));
+            Ok(report)
+        }
+        _ => Ok(report),
     }
-    report.warnings.extend(is_lowered.then(|| {
-        format!(
-            "the restart test failed at the first result, {highest:.6} bits, so H_I was lowered"
-        )
-    }));
-    Ok(report)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args as _, FromArgMatches};
+
+    use super::*;
+    use crate::deltas::{Deltas, Mask};
+
+    #[test]
+    fn after_a_refuted_estimate_only_the_credit_is_tested() {
+        let command = Args::augment_args(clap::Command::new("assess"));
+        let args = Args::from_arg_matches(&command.get_matches_from(["assess"])).unwrap();
+        // Both sources have a fine clock and 2 bits a sample, but one starts the same way each time.
+        for starts_alike in [false, true] {
+            let mut rng = fastrand::Rng::with_seed(1);
+            let delta = |at| match starts_alike && at % 1000 == 0 {
+                true => 8,
+                false => rng.i64(8..12),
+            };
+            let deltas = Deltas::new((0..1_000_000).map(delta).collect(), 0);
+            let rows = Data {
+                samples: deltas.samples(Mask::low(8)),
+                deltas: Some(deltas),
+                ..Data::default()
+            };
+            let report = restart(rows, 3.5, &args).unwrap();
+            let expected = if starts_alike { 0.0 } else { 4.0 / 3.0 };
+            assert!((report.assessed() - expected).abs() < 1e-9);
+            assert_eq!(report.passed(), Some(!starts_alike));
+            assert!(report.warnings.concat().contains("FAILED at the first"));
+        }
+    }
 }

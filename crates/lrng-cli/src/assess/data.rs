@@ -105,13 +105,17 @@ impl Data {
             data.warnings.extend(matrix.warning);
             data.doubt = data.doubt.or(matrix.doubt);
         }
+        let most = most_replaced(values.len() / row_len);
         match (kind, data.counter) {
             (_, Some(counter)) => {
-                data.take_deltas(Deltas::within(values.chunks(row_len), counter), args)
+                data.take_deltas(Deltas::within(values.chunks(row_len), counter, most), args)
             }
             (Kind::Deltas, _) => {
                 let deltas = values.into_iter().map(u64::cast_signed);
-                data.take_deltas(Deltas::new(deltas.collect()), args);
+                data.take_deltas(Deltas::new(deltas.collect(), most), args);
+                if layout.format_of(kind).bytes().is_some() {
+                    data.look_for_wider_values(args);
+                }
             }
             _ => data.take_samples(&values, args)?,
         }
@@ -155,15 +159,19 @@ impl Data {
             None => values.iter().map(|&value| value as u8).collect(),
         };
 
-        let may_be_misread = !args.layout.binary && args.restart.is_none();
-        let may_be_bytes = format.bytes().is_some() || format == Format::Hex && !is_wide;
-        if may_be_misread && may_be_bytes && self.doubt.is_none() {
-            self.doubt = doubts::wider_values(&self.samples);
+        if format.bytes().is_some() || format == Format::Hex && !is_wide {
+            self.look_for_wider_values(args);
         }
         if is_wide && self.doubt.is_none() {
             self.doubt = doubts::polynomial(values, format);
         }
         Ok(())
+    }
+
+    fn look_for_wider_values(&mut self, args: &Args) {
+        if !args.layout.binary && args.restart.is_none() && self.doubt.is_none() {
+            self.doubt = doubts::wider_values(&self.samples);
+        }
     }
 
     /// Records this machine's jitter in one process, and returns the stamps too.
@@ -183,7 +191,8 @@ impl Data {
     }
 
     fn of_jitter(stamps: &[u64], row_len: usize, workload: Option<u32>, args: &Args) -> Self {
-        let deltas = Deltas::within(stamps.chunks(row_len), Counter::UP_64);
+        let most = most_replaced(stamps.len() / row_len);
+        let deltas = Deltas::within(stamps.chunks(row_len), Counter::UP_64, most);
         let mut conditions = Conditions::of_jitter(workload);
         conditions.clock_step = Some(deltas.step);
         let mut data = Self {
@@ -195,4 +204,10 @@ impl Data {
         data.take_deltas(deltas, args);
         data
     }
+}
+
+/// How many stray deltas may count as the median. In a restart matrix they may share a column, as
+/// the slow first deltas of all rows do, and one value in their place would fail the restart test.
+fn most_replaced(rows: usize) -> usize {
+    if rows == 1 { usize::MAX } else { rows / 100 }
 }

@@ -20,11 +20,11 @@ pub(super) fn wider_values(samples: &[u8]) -> Option<String> {
     let shows = |&stride: &usize| {
         let later = samples.iter().skip(stride);
         let changes = Vec::from_iter(later.zip(samples).map(|(new, old)| new.wrapping_sub(*old)));
-        lanes_differ(samples, stride)
-            || lanes_differ(&changes, stride)
-            || a_lane_loops(samples, stride)
+        let differs = || lanes_differ(samples, stride) || lanes_differ(&changes, stride);
+        // Real noise may have a longer rhythm, so beyond 8 bytes only an exact loop counts.
+        stride <= 8 && differs() || a_lane_loops(samples, stride)
     };
-    [2, 3, 4, 8].into_iter().find(shows).map(|stride| {
+    (2..=16).find(shows).map(|stride| {
         format!(
             "it has a pattern every {stride} samples, as if its values were wider than they are read; \
              --format reads those, such as u16le or u32be, and --binary takes the samples as they are"
@@ -108,13 +108,23 @@ mod tests {
         ];
         let mut rng = fastrand::Rng::with_seed(1);
         for (number, source) in sources.into_iter().enumerate() {
-            for width in [2, 3, 4, 8] {
+            for width in 2..=8 {
                 let values = (0..3000).map(|at| source(at, &mut rng).to_le_bytes());
                 let mut bytes = Vec::from_iter(values.flat_map(|it| it.into_iter().take(width)));
                 assert!(wider_values(&bytes).is_some(), "{number} {width}");
                 bytes.reverse();
                 assert!(wider_values(&bytes).is_some(), "{number} {width}");
             }
+        }
+    }
+
+    #[test]
+    fn a_counter_of_over_64_bits_is_noticed() {
+        const STEP: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
+        for width in 9..=16 {
+            let values = (0..1000).map(|at| STEP.wrapping_mul(at).to_le_bytes());
+            let bytes = Vec::from_iter(values.flat_map(|it| it.into_iter().take(width)));
+            assert!(wider_values(&bytes).is_some(), "{width}");
         }
     }
 

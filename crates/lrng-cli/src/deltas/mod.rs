@@ -29,16 +29,17 @@ pub struct Deltas {
 
 impl Deltas {
     /// The deltas within each of `rows` of stamps, one row after another.
-    pub fn within<'a>(rows: impl IntoIterator<Item = &'a [u64]>, counter: Counter) -> Self {
-        Self::new(
-            rows.into_iter()
-                .flat_map(|row| counter.deltas(row))
-                .collect(),
-        )
+    pub fn within<'a>(
+        rows: impl IntoIterator<Item = &'a [u64]>,
+        counter: Counter,
+        most_replaced: usize,
+    ) -> Self {
+        let deltas = rows.into_iter().flat_map(|row| counter.deltas(row));
+        Self::new(deltas.collect(), most_replaced)
     }
 
-    /// From deltas in counts.
-    pub fn new(mut deltas: Vec<i64>) -> Self {
+    /// From deltas in counts. Strays stay as they are if there are more than `most_replaced`.
+    pub fn new(mut deltas: Vec<i64>, most_replaced: usize) -> Self {
         let mut sorted = deltas.clone();
         sorted.sort_unstable();
         let backwards = sorted.partition_point(|&delta| delta < 0);
@@ -47,14 +48,15 @@ impl Deltas {
 
         // Where the noise fills a byte, a stray is a sample like any other. Where it is narrower,
         // one stray would widen every sample, and so change the estimates.
-        let mut replaced = 0;
+        let (strays, mut replaced) = (sorted.len() - usual.len(), 0);
         if let [lowest, .., highest] = *usual
+            && strays <= most_replaced
             && grid.steps(lowest).abs_diff(grid.steps(highest)) < 256
         {
-            replaced = sorted.len() - usual.len();
+            replaced = strays;
             let is_stray = |delta: &&mut i64| !(lowest..=highest).contains(*delta);
             (deltas.iter_mut().filter(is_stray)).for_each(|it| *it = usual[usual.len() / 2]);
-        } else if usual.len() < sorted.len() {
+        } else if strays > 0 {
             // Strays that leave the step as it is help to measure it.
             let of_all = Grid::find(&sorted);
             if of_all.agrees_with(&grid) {
@@ -188,9 +190,9 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for (step, values) in [(100, 2), (100, 4), (2, 3), (2, 2000), (1, 2), (26, 40)] {
             let clean = Vec::from_iter((0..5000).map(|_| step * (30 + rng.i64(0..values))));
-            let expected = Deltas::new(clean.clone());
+            let expected = Deltas::new(clean.clone(), 1);
             for stray in [10_000_000, 10_000_037, -55_555_555, i64::MAX, i64::MIN] {
-                let found = Deltas::new([&clean[..], &[stray]].concat());
+                let found = Deltas::new([&clean[..], &[stray]].concat(), 1);
                 assert_eq!(found.steps[..5000], expected.steps, "{step} {stray}");
                 assert_eq!(found.step, step as f64);
                 assert_eq!(found.rounding_bits, expected.rounding_bits);
@@ -202,7 +204,7 @@ mod tests {
     #[test]
     fn no_delta_spans_two_rows() {
         let rows: [&[u64]; 2] = [&[10, 20, 40, 70], &[u64::MAX - 9, 30, 10]];
-        let deltas = Deltas::within(rows, Counter::UP_64);
+        let deltas = Deltas::within(rows, Counter::UP_64, 0);
         assert_eq!((deltas.steps, deltas.step), (vec![1, 2, 3, 4, -2], 10.0));
     }
 }

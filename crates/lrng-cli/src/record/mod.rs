@@ -154,7 +154,8 @@ fn timed(
             )
         }
     };
-    let deltas = Deltas::within(stamps.chunks(row_len), Counter::UP_64);
+    // A recording is raw, so no delta is replaced.
+    let deltas = Deltas::within(stamps.chunks(row_len), Counter::UP_64, 0);
     conditions.clock_step = Some(deltas.step);
     let content = match args.stamps {
         true => stamps::to_text(&stamps),

@@ -191,6 +191,30 @@ fn monte_carlo_and_large_data_tests_are_answered() {
         .refuses("acvp p", "64 GiB of hashing");
 }
 
+/// The seeds and the second digests of NIST's `SHA256Monte.rsp` and `SHA512Monte.rsp` (CAVS 11.1).
+#[test]
+fn the_monte_carlo_test_gives_nists_digests() {
+    for (algorithm, seed, expected) in [
+        (
+            "SHA2-256",
+            "6d1e72ad03ddeb5de891e572e2396f8da015d899ef0e79503152d6010a3fe691",
+            "2E78F8C8772EA7C9331D41ED3F9CDF27",
+        ),
+        (
+            "SHA2-512",
+            "5c337de5caf35d18ed90b5cddfce001ca1b8ee8602f367e7c24ccca6f893802f\
+             b1aca7a3dae32dcd60800a59959bc540d63237876b799229ae71a2526fbc52cd",
+            "EF219B37C24AE507A2B2B26D1ADD51B3",
+        ),
+    ] {
+        let test = json!({"tcId": 1, "msg": seed, "len": 4 * seed.len()});
+        let group = json!({"tgId": 1, "testType": "MCT", "tests": [test]});
+        let run = desk(&prompt(algorithm, &[group])).expect("acvp p", 0);
+        let digest = &run.json()["testGroups"][0]["tests"][0]["resultsArray"][1]["md"];
+        assert_eq!(&digest.as_str().unwrap()[..32], expected);
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_prompt_of_small_pieces_takes_little_memory() {

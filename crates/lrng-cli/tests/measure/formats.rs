@@ -69,6 +69,16 @@ fn every_format_gives_the_same_samples_and_none_passes_for_bytes() {
 }
 
 #[test]
+fn a_heading_that_may_be_a_value_is_named() {
+    let warnings = |heading: &str| {
+        let desk = Desk::with("f", format!("{heading}\n{}", lines(noise(300, 8))));
+        desk.expect("assess f --format decimal", 0).err
+    };
+    assert!(warnings("value\nabout 3").contains("line 2, \"about 3\", is taken for a heading"));
+    assert!(!warnings("value\nadc0").contains("heading"));
+}
+
+#[test]
 fn bits_are_text_or_packed() {
     let bits = noise(4000, 2);
     let pack = |eight: &[u8]| eight.iter().fold(0, |all, bit| all << 1 | bit);
@@ -86,7 +96,7 @@ fn bits_are_text_or_packed() {
 
 #[test]
 fn a_compressed_file_is_refused_in_any_format() {
-    let signatures: [&[u8]; 8] = [
+    let signatures: [&[u8]; 11] = [
         b"\x1f\x8b\x08",
         b"BZh91AY&SY",
         b"\xfd7zXZ\0",
@@ -95,6 +105,9 @@ fn a_compressed_file_is_refused_in_any_format() {
         b"\x5d\0\0\x80\0",
         b"PK\x03\x04",
         b"\x78\x9c",
+        b"\x1f\x9d\x90",
+        b"fLaC",
+        b"\x89PNG\r\n\x1a\n",
     ];
     for signature in signatures {
         let desk = Desk::with("f", [signature, &noise(300, 255)].concat());
@@ -103,7 +116,8 @@ fn a_compressed_file_is_refused_in_any_format() {
         }
         desk.expect("assess f --binary", 0);
     }
-    Desk::with("f.br", noise(300, 255)).refuses("assess f.br", "decompress");
+    let narrow = noise(300, 4).into_iter().map(|it| 0xc5 + it);
+    Desk::with("f", Vec::from_iter([0xc7, 0xc7].into_iter().chain(narrow))).expect("assess f", 0);
 }
 
 #[test]
@@ -118,6 +132,7 @@ fn a_counter_has_no_entropy_however_it_is_read() {
         "",
         " --format u16le",
         " --format u32be",
+        " --deltas --format u8",
         " --format u32le --mask 0xff000",
     ] {
         let run = desk.run(&format!("assess f --rate 1/64{options}"));
@@ -188,6 +203,15 @@ fn a_pause_or_a_cut_line_leaves_a_coarse_clocks_result() {
             assert!(json["warnings"].to_string().contains(warning), "{json}");
         }
     }
+}
+
+#[test]
+fn a_slow_first_delta_in_each_restart_keeps_its_noise() {
+    let steps = noise(1_000_000, 4).into_iter().enumerate();
+    let steps = steps.map(|(at, it)| u64::from(it) + if at % 1000 == 0 { 5000 } else { 30 });
+    let deltas = Vec::from_iter(steps.map(|it| 100 * it));
+    let desk = Desk::with("f", words(&deltas, "u32le"));
+    desk.expect("assess f --deltas --format u32le --restart 1", 0);
 }
 
 #[test]

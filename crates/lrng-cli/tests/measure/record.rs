@@ -63,6 +63,18 @@ fn kernel_stamps_are_copied_or_become_deltas() {
 }
 
 #[test]
+fn a_pause_is_recorded_as_it_was() {
+    let mut extra = noise(3000, 2);
+    extra[70] = 130;
+    let desk = Desk::with("debug/lrng/raw_stamps", stamps(26.0, &extra));
+    desk.expect(
+        "record --source kernel --debugfs debug --samples 2000 -o f",
+        0,
+    );
+    assert_eq!(desk.get("f").unwrap()[70], 250);
+}
+
+#[test]
 fn a_recording_is_replaced_only_by_force_and_only_by_a_whole_one() {
     let desk = Desk::with("f", [9; 500]);
     desk.refuses("record -o f", "--force overwrites it");
