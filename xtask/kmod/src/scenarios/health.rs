@@ -84,11 +84,21 @@ fn jitter(guest: &mut Guest) -> Result<()> {
         ensure!(guest.count(node, "seeds")? > seeds, "{node} took no seed");
     }
 
-    let freeze = format!("echo 100000 >{DEBUGFS}/freeze_jitter");
-    guest.expect_refusal(
-        &format!("{freeze} && {}", partial_seed(0)),
-        "temporarily unavailable",
-    )?;
+    // On a busy host, an attempt's time for jitter can run out before the health tests have had
+    // enough samples. A read may be served only for as long as they have found nothing.
+    guest.run(&format!("echo 100000 >{DEBUGFS}/freeze_jitter"))?;
+    let mut read = guest.try_run(&partial_seed(0))?;
+    for _ in 0..10 {
+        if read.status == 0 {
+            guest.expect_status("jitter", "healthy")?;
+            read = guest.try_run(&partial_seed(0))?;
+        }
+    }
+    ensure!(
+        read.output.contains("temporarily unavailable"),
+        "a read was not refused: {:?}",
+        read.output
+    );
     guest.await_log("timing jitter is unhealthy")?;
     guest.expect_status("node 1", "unseeded")?;
     // The attempt that saw the failure went on to take those 128 bits.
