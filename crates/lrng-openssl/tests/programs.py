@@ -80,7 +80,9 @@ def fetch() -> bytes:
                 try:
                     return step() or b""
                 except ssl.SSLWantReadError:
-                    connection.sendall(outgoing.read())
+                    # Even an empty send fails once the server has answered and closed.
+                    if outgoing.pending:
+                        connection.sendall(outgoing.read())
                     data = connection.recv(1 << 16)
                     assert data, "the server hung up"
                     received.extend(data)
