@@ -30,6 +30,7 @@
 //!
 //! The library starts no thread and reads no environment variable. On Linux it draws without the
 //! allocator, so any draw may be made from a signal handler, an allocator or a forked child.
+//! Only [`SecretRng`] allocates, and so is not for the first two.
 //!
 //! An optimised draw takes at most 6 KiB of its caller's stack, and seeds on a stack of its own.
 //! [`Status::uses_callers_stack`] tells of the few systems where it cannot.
