@@ -45,6 +45,10 @@ pub struct Args {
     /// The socket for `lrng pool` [default with --config: control.sock in --dir]
     #[arg(long, value_name = "PATH")]
     control: Option<PathBuf>,
+    /// Keep the attached guests here, so that they survive a reboot [default: beside the control
+    /// socket]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
     /// The owner of --socket
     #[arg(long, value_name = "USER:GROUP", conflicts_with = "config")]
     owner: Option<String>,
@@ -75,6 +79,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             (config.with_generator(profile, drng)?, args.control)
         }
     };
+    let config = config.with_state_dir(args.state_dir);
     let [pools, classes, guests] = config.counts();
     let summary = format!("pools: {pools}, classes: {classes}, guests: {guests}");
     if args.check {

@@ -20,6 +20,7 @@
 mod address;
 mod config;
 pub mod control;
+mod files;
 pub mod libvirt;
 mod metrics;
 mod net;

@@ -36,6 +36,8 @@ pub struct Config {
     file: Option<PathBuf>,
     /// Where relative paths start.
     dir: PathBuf,
+    /// Where the attached guests are kept, if not beside the control socket.
+    pub(crate) state_dir: Option<PathBuf>,
     pub(crate) metrics: Option<(Address, Place)>,
     pub(crate) pools: Vec<Pool>,
     pub(crate) guests: Guests,
@@ -181,6 +183,7 @@ impl Config {
         Ok(Self {
             file: None,
             dir,
+            state_dir: None,
             metrics: None,
             pools,
             guests,
@@ -204,6 +207,11 @@ impl Config {
         Ok(self)
     }
 
+    /// Keeps the attached guests in `state_dir`, if there is one.
+    pub fn with_state_dir(self, state_dir: Option<PathBuf>) -> Self {
+        Self { state_dir, ..self }
+    }
+
     /// Where relative paths start.
     pub fn dir(&self) -> &Path {
         &self.dir
@@ -221,7 +229,7 @@ impl Config {
             .file
             .as_ref()
             .context("the daemon was started without a file")?;
-        Self::load(file, Some(&self.dir))
+        Ok(Self::load(file, Some(&self.dir))?.with_state_dir(self.state_dir.clone()))
     }
 
     /// The pool of this name. The name may be left out if there is only one, or one is `default`.

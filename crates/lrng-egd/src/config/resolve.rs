@@ -33,6 +33,7 @@ pub(super) fn parse(text: &str, file: &Path, dir: &Path) -> Result<Config> {
     let mut config = Config {
         file: None,
         dir: dir.into(),
+        state_dir: None,
         metrics,
         pools,
         guests,

@@ -95,8 +95,8 @@ pub struct Server {
 }
 
 impl Server {
-    /// Opens every source and socket. With a `control` socket, attached guests are kept in a file
-    /// beside it.
+    /// Opens every source and socket. With a `control` socket, attached guests are kept in a file,
+    /// which is in the state directory or else beside that socket.
     pub fn new(config: Config, control: Option<&Path>) -> Result<Self> {
         let poll = Poll::new()?;
         let waker = Arc::new(Waker::new(poll.registry(), Target::Daemon.into())?);
@@ -122,11 +122,9 @@ impl Server {
             round: VecDeque::new(),
             alarms: BTreeSet::new(),
         };
-        server.attachments = control
-            .map(Attachments::load)
-            .transpose()?
-            .unwrap_or_default();
+        server.attachments = Attachments::load(control, config.state_dir.as_deref())?;
         server.apply(config, server.attachments.clone(), None)?;
+        server.attachments.migrate()?;
         Ok(server)
     }
 

@@ -19,6 +19,8 @@ pub const PATIENCE: Duration = Duration::from_secs(30);
 pub struct Daemon {
     running: Option<(Handle, JoinHandle<anyhow::Result<()>>)>,
     dir: TempDir,
+    /// Takes effect at the next restart.
+    pub state_dir: Option<PathBuf>,
 }
 
 /// A pool `p` with these settings, and guests that listen on their own names.
@@ -35,6 +37,7 @@ impl Daemon {
         let mut daemon = Self {
             running: None,
             dir: TempDir::new().unwrap(),
+            state_dir: None,
         };
         daemon.write(config);
         daemon.restart();
@@ -48,6 +51,7 @@ impl Daemon {
     pub fn restart(&mut self) {
         self.quit();
         let config = Config::load(&self.path("egd.toml"), None).unwrap();
+        let config = config.with_state_dir(self.state_dir.clone());
         let server = Server::new(config, Some(&self.path("control.sock"))).unwrap();
         self.running = Some((server.handle(), thread::spawn(|| server.run())));
     }

@@ -7,3 +7,4 @@ mod harness;
 mod management;
 mod protocol;
 mod sources;
+mod state;
