@@ -24,6 +24,7 @@ pub fn run(args: Args) -> Result<()> {
         return survey::run();
     }
     require(&[&[("openssl", "openssl")]])?;
+    crate::quick_start::run()?;
     for program in ["keys", "sampling", "threads"] {
         cargo("rust", &format!("run --bin={program}"))?.run()?;
     }

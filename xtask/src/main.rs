@@ -12,6 +12,7 @@ mod musl;
 mod openssl;
 mod package;
 mod preloaded;
+mod quick_start;
 mod stats;
 mod versions;
 
@@ -34,7 +35,7 @@ enum Job {
     Preloaded(preloaded::Args),
     /// Compare the public API with the listings in api/, or rewrite them
     Api(api::Args),
-    /// Build and run the Rust examples
+    /// Build and run the README's quick start and the Rust examples
     Examples(examples::Args),
     /// Package the crates, and add and install them as a user would
     Package,

@@ -2,8 +2,7 @@
 
 use anyhow::{Result, ensure};
 use ed25519_dalek::{Signer, Verifier};
-use lrng::FreshRng;
-use lrng::rand_core::UnwrapErr;
+use lrng::{FreshRng, SecretRng};
 use ml_kem::{Decapsulate, Encapsulate, Kem, MlKem768};
 use p256::ecdsa;
 use p256::elliptic_curve::Generate;
@@ -23,16 +22,14 @@ fn main() -> Result<()> {
     (key.to_public_key()).pss_verify::<Sha256>(MESSAGE, &signature)?;
     println!("RSA: signed and verified");
 
-    // Where it cannot, a failure has to be a panic.
-    let mut rng = UnwrapErr(FreshRng);
-
-    let key = ed25519_dalek::SigningKey::generate(&mut rng);
+    // Where it cannot, make a `SecretRng` for each secret. The error then comes from `new`.
+    let key = ed25519_dalek::SigningKey::generate(&mut SecretRng::new()?);
     ensure!(key.verify(MESSAGE, &key.sign(MESSAGE)).is_ok());
-    ensure!(key != ed25519_dalek::SigningKey::generate(&mut rng));
+    ensure!(key != ed25519_dalek::SigningKey::generate(&mut SecretRng::new()?));
     println!("Ed25519: signed and verified");
 
-    let (private, public) = MlKem768::generate_keypair_from_rng(&mut rng);
-    let (ciphertext, secret) = public.encapsulate_with_rng(&mut rng);
+    let (private, public) = MlKem768::generate_keypair_from_rng(&mut SecretRng::new()?);
+    let (ciphertext, secret) = public.encapsulate_with_rng(&mut SecretRng::new()?);
     ensure!(private.decapsulate(&ciphertext) == secret);
     println!("ML-KEM-768: agreed on a secret");
     Ok(())
