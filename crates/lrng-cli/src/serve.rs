@@ -88,7 +88,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    service::start()?;
+    let _log = service::start()?;
     // Each guest takes two descriptors, and the usual soft limit is 1,024.
     let maximum = getrlimit(Resource::Nofile).maximum;
     if let Err(error) = setrlimit(

@@ -2,29 +2,22 @@
 
 use std::env;
 use std::ffi::OsStr;
-use std::io::{self, Write};
+use std::io;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use log::{Level, LevelFilter};
+use lrng_egd::logging::{self, FlushGuard};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 
 const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// Sends the log to standard error, and keeps the process's secrets out of core dumps.
-pub fn start() -> Result<()> {
-    env_logger::Builder::new()
-        .filter_level(LevelFilter::Info)
-        .format(|out, record| match record.level() {
-            Level::Error => writeln!(out, "error: {}", record.args()),
-            Level::Warn => writeln!(out, "warning: {}", record.args()),
-            _ => writeln!(out, "{}", record.args()),
-        })
-        .try_init()?;
-    set_dumpable_behavior(DumpableBehavior::NotDumpable).context("cannot turn core dumps off")
+pub fn start() -> Result<FlushGuard> {
+    set_dumpable_behavior(DumpableBehavior::NotDumpable).context("cannot turn core dumps off")?;
+    logging::start()
 }
 
 /// Tells the service manager, if there is one. As sd_notify(3) advises, a failure ends nothing.

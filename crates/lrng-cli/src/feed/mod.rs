@@ -3,19 +3,22 @@
 //! Each target gets bytes of its own: at the start, on a timer, and whenever it asks by polling
 //! writable. The timer is what keeps a stock kernel fed, since that never asks once it is seeded.
 
+mod retry;
 mod seed_file;
 mod source;
 mod target;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::thread;
+use std::sync::Once;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use lrng::{EntropyBits, Rate};
+use lrng_egd::Outside;
 
 use crate::service;
+use retry::retry;
 use seed_file::SeedFile;
 use source::{Choice, Source};
 use target::Target;
@@ -26,12 +29,10 @@ const PORTION: u32 = 512;
 /// The pause after a feed that a target asked for. It doubles while the target keeps asking.
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 
-/// The pause after a source's error.
-const RETRY: Duration = Duration::from_secs(1);
-
 /// Credit the kernel's generators with entropy from outside them
 ///
-/// It needs root, and feeds at the start, on a timer, and whenever a generator asks.
+/// It needs root, and feeds at the start, on a timer, and whenever a generator asks. It exits with 1
+/// if the source fails a health test permanently.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -40,12 +41,12 @@ Examples:
   # From virtio-rng, in a guest
   lrng feed --source /dev/hwrng
   # At boot
-  lrng feed --once --seed-file /var/lib/lrng/seed")]
+  lrng feed --once --seed-file /var/lib/lrng-feed/seed")]
 pub struct Args {
-    /// The word `jitter`, a character device, or an EGD server at unix:PATH or tcp:IP:PORT
+    /// The word `jitter`, a character device, a FIFO, or an EGD server at unix:PATH or tcp:IP:PORT
     #[arg(long, default_value = "jitter")]
     source: Choice,
-    /// Bits credited to each byte of a device or server, such as 1, 0.5 or 1/3 [default: 4]
+    /// Bits credited to each byte of a device, FIFO or server, such as 1, 0.5 or 1/3 [default: 4]
     #[arg(long, value_name = "BITS")]
     rate: Option<Rate>,
     /// Vouch that an EGD server on this machine does not draw on this kernel
@@ -69,30 +70,59 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    service::start()?;
-    let mut source = Source::new(args.source, args.rate, args.allow_local)?;
+    let _log = service::start()?;
+    let mut source = Source::new(args.source.clone(), args.rate, args.allow_local)?;
+    match feed(&mut source, args) {
+        // A new process would forget the failure, so a service manager must be able to tell it.
+        Err(error) if source.has_failed() => {
+            log::error!("{error:#}");
+            Ok(ExitCode::FAILURE)
+        }
+        fed => fed.map(|()| ExitCode::SUCCESS),
+    }
+}
+
+fn feed(source: &mut Source, args: Args) -> Result<()> {
     let targets = Target::open_all(args.to)?;
     let seed_file = args.seed_file.as_deref().map(SeedFile::lock).transpose()?;
     if let Some(file) = &seed_file {
         feed_saved(file, &targets, args.credit_seed)?;
     }
 
+    // At the start, only a source that is late gets another try. Any other error is likely a mistake
+    // in the options. The service manager is not kept waiting, since it may have yet to start the
+    // writer of a FIFO.
+    let (started, ready) = (Instant::now(), Once::new());
+    let waits = |error: &Error| {
+        let waits = source::is_late(error) && !(args.once && started.elapsed() >= Outside::TIMEOUT);
+        if waits {
+            ready.call_once(service::notify_ready);
+        }
+        waits
+    };
     for target in &targets {
-        source.draw(PORTION, |bytes, credit| target.add(bytes, credit))?;
+        retry(source, waits, |source| feed_target(source, target))?;
         log::info!("fed {target} from {source}");
     }
     if let Some(file) = seed_file {
         let mut seed = seed_file::Seed::new();
-        source.draw(PORTION, |bytes, _| {
-            seed.absorb(bytes);
-            Ok(())
+        retry(source, waits, |source| {
+            source.draw(PORTION, |bytes, _| {
+                seed.absorb(bytes);
+                Ok(())
+            })
         })?;
         file.replace(&mut seed.stream()?)?;
     }
     if args.once {
-        return Ok(ExitCode::SUCCESS);
+        return Ok(());
     }
-    keep_feeding(&mut source, &targets, args.interval)
+    ready.call_once(service::notify_ready);
+    keep_feeding(source, &targets, args.interval)
+}
+
+fn feed_target(source: &mut Source, target: &Target) -> Result<()> {
+    source.draw(PORTION, |bytes, credit| target.add(bytes, credit))
 }
 
 fn feed_saved(file: &SeedFile, targets: &[Target], is_credited: bool) -> Result<()> {
@@ -113,16 +143,16 @@ fn feed_saved(file: &SeedFile, targets: &[Target], is_credited: bool) -> Result<
 }
 
 /// Ends only with an error from which there is no recovery.
-fn keep_feeding(source: &mut Source, targets: &[Target], interval: Duration) -> Result<ExitCode> {
+fn keep_feeding(source: &mut Source, targets: &[Target], interval: Duration) -> Result<()> {
     let mut due = Instant::now() + interval;
     let mut pause = FIRST_PAUSE;
     loop {
         let left = || due.saturating_duration_since(Instant::now());
-        thread::sleep(pause.min(left()));
+        idle(source, &[], pause.min(left()))?;
         let mut hungry = target::hungry(targets, Duration::ZERO)?;
         if hungry.is_empty() {
             pause = FIRST_PAUSE;
-            hungry = target::hungry(targets, left())?;
+            hungry = idle(source, targets, left())?;
         } else {
             pause = interval.min(2 * pause);
         }
@@ -131,25 +161,20 @@ fn keep_feeding(source: &mut Source, targets: &[Target], interval: Duration) -> 
             due = Instant::now() + interval;
         }
         for target in hungry {
-            feed_patiently(source, target)?;
+            retry(source, |_| true, |source| feed_target(source, target))?;
         }
     }
 }
 
-fn feed_patiently(source: &mut Source, target: &Target) -> Result<()> {
-    let mut reported = None;
-    while let Err(error) = source.draw(PORTION, |bytes, credit| target.add(bytes, credit)) {
-        if source.has_failed() {
-            return Err(error);
+/// Checks the source until one of `targets` asks or `time` has passed, and returns those that ask.
+fn idle<'a>(source: &mut Source, targets: &'a [Target], time: Duration) -> Result<Vec<&'a Target>> {
+    let started = Instant::now();
+    loop {
+        retry(source, |_| true, Source::check)?;
+        let left = time.saturating_sub(started.elapsed());
+        let hungry = target::hungry(targets, left.min(source.time_to_check()))?;
+        if !hungry.is_empty() || started.elapsed() >= time {
+            return Ok(hungry);
         }
-        let message = format!("{error:#}");
-        if reported.as_ref() != Some(&message) {
-            log::warn!("{}", reported.insert(message));
-        }
-        thread::sleep(RETRY);
     }
-    if reported.is_some() {
-        log::info!("{source} works again");
-    }
-    Ok(())
 }

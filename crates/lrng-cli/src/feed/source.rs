@@ -5,12 +5,12 @@ use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 use std::net::UdpSocket;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::path::Path;
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use lrng::{Config, EntropyBits, Generator, NoiseSource, Profile, Rate, SourceError};
-use lrng_egd::{Address, Origin, Outside};
+use lrng_egd::{Address, Batch, Origin, Outside, Stall};
 use rustix::fs::{major, minor};
 use zeroize::Zeroizing;
 
@@ -55,7 +55,7 @@ impl Source {
         let Choice(Some(origin)) = choice else {
             ensure!(
                 rate.is_none(),
-                "--rate needs a device or an EGD server as the source"
+                "--rate needs a device, a FIFO or an EGD server as the source"
             );
             return Ok(Self::Jitter(None));
         };
@@ -90,10 +90,7 @@ impl Source {
             Self::Outside(origin, outside) => {
                 let mut drawn = 0;
                 while drawn < bits {
-                    // What is behind `/dev/hwrng` can change at any time.
-                    check_foreign(origin)?;
-                    let batch = outside.read(READ)?;
-                    check_foreign(origin)?;
+                    let batch = read_foreign(origin, outside, READ)?;
                     if !batch.bytes.is_empty() {
                         sink(&batch.bytes, batch.credit)?;
                         drawn += batch.credit.get();
@@ -102,6 +99,27 @@ impl Source {
                 Ok(())
             }
         }
+    }
+
+    /// The time until [`check`](Self::check) has work. Jitter is only measured when it is drawn.
+    pub(super) fn time_to_check(&self) -> Duration {
+        match self {
+            Self::Jitter(_) => Duration::MAX,
+            Self::Outside(_, outside) => outside.time_to_check(),
+        }
+    }
+
+    /// If a check is due, reads until some healthy bytes have come, and throws them away.
+    pub(super) fn check(&mut self) -> Result<()> {
+        while let Self::Outside(origin, outside) = self
+            && outside.time_to_check().is_zero()
+        {
+            let len = outside.check_len();
+            if !read_foreign(origin, outside, len)?.bytes.is_empty() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Whether it will never give anything again.
@@ -125,6 +143,11 @@ impl fmt::Display for Source {
     }
 }
 
+/// Whether an error of [`Source::draw`] only says that the source has not delivered yet.
+pub(super) fn is_late(error: &Error) -> bool {
+    error.is::<Stall>() || matches!(error.downcast_ref(), Some(lrng::Error::NotSeeded(_)))
+}
+
 /// An IP address is this machine's if it can be bound. Any doubt counts as yes.
 fn is_local(address: &Address) -> bool {
     let Address::Tcp(mut at) = *address else {
@@ -136,8 +159,15 @@ fn is_local(address: &Address) -> bool {
         || !UdpSocket::bind(at).is_err_and(|e| e.kind() == ErrorKind::AddrNotAvailable)
 }
 
+fn read_foreign(origin: &Origin, outside: &mut Outside, len: usize) -> Result<Batch> {
+    // What is behind `/dev/hwrng` can change at any time.
+    check_foreign(origin)?;
+    let batch = outside.read(len)?;
+    check_foreign(origin).map(|()| batch)
+}
+
 fn check_foreign(origin: &Origin) -> Result<()> {
-    let check = |path: &Path| match device_kind(&fs::metadata(path)?)? {
+    let check = |file: Metadata| match device_kind(&file)? {
         DeviceKind::Generator(_) => bail!("it is this kernel's own generator"),
         DeviceKind::Hardware => {
             let current = fs::read_to_string(CURRENT_HWRNG).context(CURRENT_HWRNG)?;
@@ -147,10 +177,18 @@ fn check_foreign(origin: &Origin) -> Result<()> {
             );
             Ok(())
         }
-        DeviceKind::Other => Ok(()),
+        DeviceKind::Other => {
+            ensure!(
+                !file.file_type().is_fifo() || file.mode() & libc::S_IWOTH == 0,
+                "every user can write to this FIFO, and so choose the bytes that earn credit"
+            );
+            Ok(())
+        }
     };
     match origin {
-        Origin::Device(path) => check(path).with_context(|| format!("source {path:?}")),
+        Origin::Device(path) => (fs::metadata(path).map_err(Error::from))
+            .and_then(check)
+            .with_context(|| format!("source {path:?}")),
         Origin::Server(_) => Ok(()),
     }
 }
@@ -188,4 +226,72 @@ pub(super) fn device_kind(file: &Metadata) -> Result<DeviceKind> {
         }
         _ => DeviceKind::Other,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
+    use std::path::PathBuf;
+    use std::thread;
+
+    use rustix::fs::{CWD, Mode, mkfifoat};
+    use tempfile::TempDir;
+
+    use super::*;
+
+    fn fifo(dir: &TempDir) -> (PathBuf, Source) {
+        let path = dir.path().join("fifo");
+        mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR).unwrap();
+        let choice = path.to_str().unwrap().parse().unwrap();
+        (path, Source::new(choice, None, false).unwrap())
+    }
+
+    #[test]
+    fn a_fifo_is_late_without_a_writer_and_is_read_on_after_each_restart() {
+        let dir = TempDir::new().unwrap();
+        let (path, mut source) = fifo(&dir);
+        let (mut data, mut drawn) = (vec![0; 4096], Vec::new());
+        lrng::fill(&mut data).unwrap();
+        let mut draw_all = |source: &mut Source| {
+            let drew = source.draw(u32::MAX, |bytes, _| {
+                drawn.extend_from_slice(bytes);
+                Ok(())
+            });
+            let error = drew.unwrap_err();
+            assert!(is_late(&error), "{error:#}");
+        };
+        draw_all(&mut source);
+        for half in data.chunks(2048) {
+            fs::write(&path, half).unwrap();
+            draw_all(&mut source);
+        }
+        // The newest 1,024 bytes are held back.
+        assert_eq!(drawn, data[..3072]);
+    }
+
+    #[test]
+    fn checks_find_that_an_idle_source_has_gone() {
+        let dir = TempDir::new().unwrap();
+        let (path, mut source) = fifo(&dir);
+        assert!(source.check().is_err());
+        let mut data = vec![0; 4096];
+        lrng::fill(&mut data).unwrap();
+        fs::write(path, data).unwrap();
+        source.draw(512, |_, _| Ok(())).unwrap();
+        let error = (0..100).find_map(|_| {
+            thread::sleep(source.time_to_check());
+            source.check().err()
+        });
+        assert!(format!("{:#}", error.unwrap()).ends_with("it has no writer"));
+    }
+
+    #[test]
+    fn a_fifo_that_every_user_can_write_to_is_refused() {
+        let dir = TempDir::new().unwrap();
+        let (path, mut source) = fifo(&dir);
+        fs::set_permissions(path, Permissions::from_mode(0o622)).unwrap();
+        let error = source.draw(1, |_, _| Ok(())).unwrap_err();
+        assert!(!is_late(&error) && format!("{error:#}").contains("every user"));
+    }
 }

@@ -31,9 +31,8 @@ impl Config {
             checked.with_context(|| place.clone())?;
         }
         for pool in &self.pools {
-            if let Some(Origin::Device(path)) = pool.recipe.origin() {
-                check_kind(path, FileType::is_char_device, "character device")
-                    .with_context(|| pool.place.clone())?;
+            if let Some(origin) = pool.recipe.origin() {
+                origin.check_kind().with_context(|| pool.place.clone())?;
             }
         }
         Ok(())

@@ -1,20 +1,25 @@
 //! Where a pool's bytes come from. Sources run on threads of their own, so that a slow one delays
 //! only the guests that wait for it.
 
+mod condition;
 mod inbox;
 mod link;
 mod outside;
+mod reader;
 mod ready;
 mod supply;
+mod watchdog;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use lrng_core::drng::DrngKind;
 use lrng_core::{Profile, Rate};
 
-pub use outside::{Batch, Outside};
+#[allow(unused_imports)]
+pub(crate) use condition::SourceHealth;
+pub use outside::{Batch, Outside, Stall};
 pub(crate) use ready::Ready;
 pub(crate) use supply::Supply;
 
@@ -23,7 +28,7 @@ use crate::Address;
 /// A source outside this process.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
-    /// A character device, such as `/dev/hwrng`.
+    /// A character device, such as `/dev/hwrng`, or a FIFO.
     Device(PathBuf),
     /// An EGD server.
     Server(Address),
@@ -37,9 +42,20 @@ impl Origin {
             text if text.starts_with(['/', '.']) => Some(Self::Device(text.into())),
             text if text.contains(':') => Some(Self::Server(text.parse()?)),
             _ => bail!(
-                "{text:?} is no source: write {own}, a device's path, unix:PATH or tcp:IP:PORT"
+                "{text:?} is no source: write {own}, the path of a device or FIFO, unix:PATH or tcp:IP:PORT"
             ),
         })
+    }
+
+    /// Refuses a path that leads to the wrong kind of file. One that is absent may yet appear.
+    pub(crate) fn check_kind(&self) -> Result<()> {
+        if let Self::Device(path) = self
+            && let Ok(file) = path.metadata()
+        {
+            let is_source = link::is_source(file.file_type());
+            ensure!(is_source, "{path:?} is no character device or FIFO");
+        }
+        Ok(())
     }
 
     /// The same source with a relative path taken from `dir`.

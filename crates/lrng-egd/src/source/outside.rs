@@ -1,5 +1,9 @@
 //! An outside source behind the core's health tests, with each byte as one sample.
 
+use std::fmt;
+use std::thread;
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result, anyhow, bail};
 use lrng_core::health::{Health, STARTUP_SAMPLES};
 use lrng_core::internal::Escrow;
@@ -7,10 +11,42 @@ use lrng_core::{EntropyBits, Rate};
 use zeroize::{Zeroize, Zeroizing};
 
 use super::Origin;
-use super::link::Link;
+use super::link::{Delivery, Link};
+use super::reader::{Order, Reader};
+use super::watchdog::{self, Watchdog};
 
 /// The most bytes of one read.
 const MAX_READ: usize = 4096;
+
+/// The least bytes that a check asks for: enough for the repetition count test at the default rate.
+const CHECK_READ: usize = 64;
+
+/// The time that any read is given, however long the source has been silent.
+const MIN_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The error of a source that is there but gives no bytes.
+#[derive(Clone, Copy, Debug)]
+pub enum Stall {
+    /// It has given nothing for [`Outside::TIMEOUT`].
+    Silent,
+    /// It is a FIFO that no process has open for writing.
+    NoWriter,
+}
+
+impl fmt::Display for Stall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Silent => write!(
+                f,
+                "it has given nothing for {} s",
+                Outside::TIMEOUT.as_secs()
+            ),
+            Self::NoWriter => f.write_str("it has no writer"),
+        }
+    }
+}
+
+impl std::error::Error for Stall {}
 
 /// Bytes that passed the health tests, erased when dropped.
 pub struct Batch {
@@ -27,10 +63,13 @@ impl Batch {
 
 const _: () = assert!(Escrow::LOOKAHEAD <= STARTUP_SAMPLES);
 
-/// Reads a device or an EGD server, and opens it again after an error.
+/// Reads a device, a FIFO or an EGD server, and opens it again after an error or a hang.
 pub struct Outside {
     origin: Origin,
-    link: Option<Link>,
+    reader: Option<Reader>,
+    watchdog: Watchdog,
+    /// Whether the source hangs, so that the next read opens it again.
+    hangs: bool,
     escrow: Escrow,
     /// The bytes that the escrow has not released yet. It never outgrows its allocation.
     held: Zeroizing<Vec<u8>>,
@@ -43,6 +82,12 @@ pub struct Outside {
 impl Outside {
     /// The entropy in each byte, unless the user names a rate: half of what a byte can hold.
     pub const DEFAULT_RATE: Rate = Rate::new(4, 1).unwrap();
+
+    /// A source that is read for this long and gives nothing has hung.
+    pub const TIMEOUT: Duration = watchdog::TIMEOUT;
+
+    /// The time between two checks of a working source.
+    pub(crate) const CHECK_INTERVAL: Duration = watchdog::INTERVAL;
 
     /// A reader that opens `origin` when it is first read. `rate` sets the tests' cutoffs too.
     ///
@@ -60,7 +105,9 @@ impl Outside {
     fn with(origin: Origin, escrow: Escrow) -> Self {
         Self {
             origin,
-            link: None,
+            reader: None,
+            watchdog: Watchdog::new(Instant::now()),
+            hangs: false,
             escrow,
             held: Zeroizing::new(Vec::with_capacity(Batch::MAX_LEN)),
             unproven: 0,
@@ -69,13 +116,30 @@ impl Outside {
         }
     }
 
-    /// Reads up to `len` bytes, for a fraction of a second at most once the source is open.
+    /// Reads up to `len` bytes, for about a second at most unless the source hangs.
     ///
     /// The batch is empty if nothing came, and during a start-up test, whose bytes come later.
     /// A failed health test is an error, and every byte that was still held is erased.
     pub fn read(&mut self, len: usize) -> Result<Batch> {
-        self.try_read(len)
-            .with_context(|| format!("source {:?}", self.origin.to_string()))
+        let read = self.try_read(len);
+        if read.is_err() {
+            self.watchdog = Watchdog::new(Instant::now());
+        }
+        if self.has_failed() {
+            self.reader = None;
+        }
+        read.with_context(|| format!("source {:?}", self.origin.to_string()))
+    }
+
+    /// The time until the source must be read to see whether it still works, even if its bytes are
+    /// not needed. While this is zero, go on reading [`check_len`](Self::check_len) bytes.
+    pub fn time_to_check(&self) -> Duration {
+        (self.watchdog.check_at()).saturating_duration_since(Instant::now())
+    }
+
+    /// The bytes that the next read of a check should ask for.
+    pub fn check_len(&self) -> usize {
+        (self.watchdog.wanted()).clamp(CHECK_READ as u64, MAX_READ as u64) as usize
     }
 
     /// How many bytes have passed the health tests.
@@ -97,14 +161,40 @@ impl Outside {
         if self.has_failed() {
             bail!("it failed a health test permanently");
         }
-        let mut link = self
-            .link
-            .take()
-            .map_or_else(|| Link::open(&self.origin), Ok)?;
-        let mut buffer = Zeroizing::new([0; MAX_READ]);
-        let len = link.read(&mut buffer[..len.clamp(1, MAX_READ)])?;
-        self.link = Some(link);
-        self.test(&buffer[..len])
+        let order = Order {
+            len: len.clamp(1, MAX_READ),
+            reopen: std::mem::take(&mut self.hangs),
+        };
+        let delivery = self.fetch(order)?;
+        let now = Instant::now();
+        let Some(delivery) = delivery.filter(|delivery| !delivery.bytes.is_empty()) else {
+            self.hangs = self.watchdog.time_left(now).is_zero();
+            return match self.hangs {
+                true => Err(Stall::Silent.into()),
+                false => self.test(&[]),
+            };
+        };
+        self.watchdog.note_bytes(delivery.bytes.len() as u64);
+        let batch = self.test(&delivery.bytes)?;
+        // A check goes on through a start-up test, so that a recovery is seen too.
+        if self.escrow.health() == Health::Healthy {
+            self.watchdog.try_end_check(delivery.backlog, now);
+        }
+        Ok(batch)
+    }
+
+    /// Gives `None` if the source blocks.
+    fn fetch(&mut self, order: Order) -> Result<Option<Delivery>> {
+        let timeout = self.watchdog.time_left(Instant::now()).max(MIN_TIMEOUT);
+        if self.reader.is_none() {
+            let mut link = Link::new(self.origin.clone());
+            self.reader = Reader::start(&self.origin, move |order| link.read(order))?;
+        }
+        let Some(reader) = &mut self.reader else {
+            thread::sleep(MIN_TIMEOUT);
+            return Ok(None);
+        };
+        reader.read(order, timeout)
     }
 
     fn test(&mut self, bytes: &[u8]) -> Result<Batch> {

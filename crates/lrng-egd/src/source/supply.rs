@@ -2,7 +2,8 @@
 //!
 //! One thread makes them ready, from the generator or straight from an outside source. A second
 //! feeds the generator from an outside source, so that the generator goes on when that stalls.
-//! Both sleep while nothing is drawn, and end soon after the [`Supply`] is dropped.
+//! While nothing is drawn, both wake only to check that their source still works. They end soon
+//! after the [`Supply`] is dropped.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
@@ -14,6 +15,7 @@ use lrng_core::EntropyBits;
 use mio::Waker;
 use zeroize::{Zeroize, Zeroizing};
 
+use super::condition::Condition;
 use super::inbox::{Digest, Inbox};
 use super::{Batch, Outside, Ready, Recipe};
 use crate::shaper::PLENTY;
@@ -37,24 +39,6 @@ const FIRST_FEED: Duration = Duration::from_secs(1);
 
 const POISONED: &str = "a thread of the pool panicked";
 
-/// How a pool's sources are doing.
-#[derive(Clone, Default)]
-pub(crate) struct Condition {
-    generator_error: Option<String>,
-    outside_error: Option<String>,
-    pub health_failures: u64,
-    /// The bytes of the outside source that passed the health tests.
-    pub outside_bytes: u64,
-}
-
-impl Condition {
-    pub(crate) fn error(&self) -> Option<&str> {
-        self.generator_error
-            .as_deref()
-            .or(self.outside_error.as_deref())
-    }
-}
-
 struct State {
     ready: Ready,
     inbox: Inbox,
@@ -63,6 +47,12 @@ struct State {
     /// Whether a thread sleeps until there is room for a refill.
     wants_room: bool,
     closed: bool,
+}
+
+/// Why a thread has woken.
+enum Task {
+    Refill,
+    Check,
 }
 
 struct Shared {
@@ -81,7 +71,8 @@ pub(crate) struct Supply {
 impl Supply {
     /// Starts the source of `pool`. It wakes `waker` whenever it adds to few ready bytes.
     pub(crate) fn start(pool: &str, recipe: &Recipe, waker: Arc<Waker>) -> Result<Self> {
-        let (ready, condition) = (Ready::new(), Condition::default());
+        let (ready, mut condition) = (Ready::new(), Condition::default());
+        condition.has_outside = recipe.origin().is_some();
         let state = State {
             ready,
             inbox: Inbox::new(),
@@ -123,6 +114,7 @@ impl Supply {
                         .shared
                         .refill(&generator, &mut Zeroizing::new(vec![0; REFILL]))?;
                 }
+                supply.shared.note(&generator);
                 supply.spawn(move |shared| shared.generate(&generator, is_fed))?;
             }
         }
@@ -176,7 +168,7 @@ impl Shared {
         self.state.lock().expect(POISONED)
     }
 
-    /// Sleeps until `done` or for `limit`. This and the next two return whether to go on.
+    /// Sleeps until `done` or for `limit`. This and the next return whether to go on.
     fn wait(&self, limit: Duration, mut done: impl FnMut(&mut State) -> bool) -> bool {
         let waits = |state: &mut State| !state.closed && !done(state);
         !self
@@ -191,17 +183,23 @@ impl Shared {
         self.wait(time, |_| false)
     }
 
-    fn wait_for_room(&self) -> bool {
-        self.wait(Duration::MAX, |state| {
-            state.wants_room = state.ready.room() < REFILL;
-            !state.wants_room
-        })
+    /// Sleeps until there is room for a refill, or for `limit`.
+    fn wait_for_room(&self, limit: Duration) -> Option<Task> {
+        let mut has_room = false;
+        let goes_on = self.wait(limit, |state| {
+            has_room = state.ready.room() >= REFILL;
+            state.wants_room = !has_room;
+            has_room
+        });
+        goes_on.then_some(if has_room { Task::Refill } else { Task::Check })
     }
 
+    /// Makes as many of `bytes` ready as there is room for. Only a check can bring too many.
     fn store(&self, bytes: &[u8]) {
         let mut state = self.lock();
         let was_low = state.ready.len() < PLENTY;
-        state.ready.push(bytes);
+        let len = bytes.len().min(state.ready.room());
+        state.ready.push(&bytes[..len]);
         state.refills += 1;
         drop(state);
         self.changed.notify_all();
@@ -219,6 +217,11 @@ impl Shared {
             Some(error) => log::warn!("pool {:?}: {error}", self.pool),
             None => log::info!("pool {:?}: the source works again", self.pool),
         }
+    }
+
+    fn note(&self, generator: &Generator) {
+        let status = generator.status();
+        (self.lock().condition).note_generator(&status, Instant::now());
     }
 
     fn refill(&self, generator: &Generator, buffer: &mut [u8]) -> Result<()> {
@@ -239,8 +242,13 @@ impl Shared {
             self.wait(FIRST_FEED, |state| was_tried(&state.condition));
         }
         let mut buffer = Zeroizing::new(vec![0; REFILL]);
-        while self.wait_for_room() {
-            let error = self.refill(generator, &mut buffer).err();
+        while let Some(task) = self.wait_for_room(Outside::CHECK_INTERVAL) {
+            let error = match task {
+                Task::Refill => self.refill(generator, &mut buffer).err(),
+                // A draw makes the generator reseed when that is due, or say why it cannot serve.
+                Task::Check => (generator.fill(&mut *Zeroizing::new([0])).err()).map(Error::from),
+            };
+            self.note(generator);
             self.report(|condition| &mut condition.generator_error, error.as_ref());
             if error.is_some() {
                 self.pause(RETRY);
@@ -300,8 +308,12 @@ impl Shared {
     }
 
     fn pass(&self, mut outside: Outside) {
-        while self.wait_for_room() {
-            self.draw(&mut outside, REFILL, None, |batch| {
+        while let Some(task) = self.wait_for_room(outside.time_to_check()) {
+            let len = match task {
+                Task::Refill => REFILL,
+                Task::Check => outside.check_len(),
+            };
+            self.draw(&mut outside, len, None, |batch| {
                 self.store(&batch.bytes);
                 Ok(())
             });
@@ -315,9 +327,22 @@ impl Shared {
             fed += self.draw(&mut outside, FEED, Some(generator), add);
             if fed >= FEED {
                 fed = 0;
-                let refills = self.lock().refills;
-                self.pause(FEED_PAUSE);
-                self.wait(FEED_INTERVAL, |state| state.refills != refills);
+                self.watch_until_next_feed(generator, &mut outside);
+            }
+        }
+    }
+
+    /// Only checks the source, until there has been a refill or the feed interval is over.
+    fn watch_until_next_feed(&self, generator: &Generator, outside: &mut Outside) {
+        let (refills, feed_at) = (self.lock().refills, Instant::now() + FEED_INTERVAL);
+        let was_refilled = |state: &mut State| state.refills != refills;
+        self.pause(FEED_PAUSE);
+        while self.wait(outside.time_to_check(), was_refilled) {
+            if outside.time_to_check().is_zero() {
+                self.draw(outside, outside.check_len(), Some(generator), |_| Ok(()));
+            }
+            if was_refilled(&mut self.lock()) || Instant::now() >= feed_at {
+                return;
             }
         }
     }
