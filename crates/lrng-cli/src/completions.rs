@@ -1,10 +1,11 @@
 //! `lrng completions`: a shell's completion script, from the definitions that parse the arguments.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
+
+use crate::output::{Output, Request};
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
@@ -27,6 +28,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         "lrng",
         &mut script,
     );
-    io::stdout().write_all(&script)?;
+    Output::standard(Request::text(false))?.write(|out| Ok(out.write_all(&script)?))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,11 +1,12 @@
 //! `lrng conditioning`: the entropy that comes out of a conditioning function.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use lrng_assess::Conditioning;
 use serde_json::json;
 
+use crate::console;
 use crate::evidence;
 
 /// Compute the output entropy of a conditioning function by NIST SP 800-90B 3.1.5
@@ -48,7 +49,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         h_prime: args.h_prime,
     };
     let h_out = function.output_entropy(args.h_in)?;
-    let mut out = io::stdout().lock();
+    let mut out = console::out();
     if args.json {
         let report = json!({
             "h_out": h_out,

@@ -1,6 +1,6 @@
 //! `lrng health`: a recording, replayed through the core's health tests.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -9,6 +9,7 @@ use lrng_core::Rate;
 use lrng_core::health::{Failure, Health, Noise, Replay, STARTUP_SAMPLES};
 use serde_json::json;
 
+use crate::console;
 use crate::stamps::Counter;
 use crate::values::{Kind, Layout, Values};
 use crate::{evidence, input};
@@ -110,7 +111,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         if values.is_text() { "line" } else { "value" },
         values.sha256(),
     );
-    let mut out = io::stdout().lock();
+    let mut out = console::out();
     if args.json {
         let first = first.map(|(line, failure)| json!({"line": line, "test": failure.test.name()}));
         let mut options = layout.describe(kind);
@@ -140,10 +141,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         writeln!(out, "SHA-256        {sha256}")?;
     }
     for warning in &warnings {
-        eprintln!("lrng: warning: {warning}");
+        console::warn(warning);
     }
     if failures == 0 && health == Health::Starting {
-        eprintln!("lrng: too few stamps to earn credit: start-up takes {STARTUP_SAMPLES} samples");
+        console::say(format_args!(
+            "too few stamps to earn credit: start-up takes {STARTUP_SAMPLES} samples"
+        ));
     }
     Ok(ExitCode::from(u8::from(failures > 0)))
 }

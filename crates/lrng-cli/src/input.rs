@@ -6,6 +6,9 @@ use std::path::Path;
 
 use anyhow::Context;
 
+use crate::console::Blocking;
+use crate::output::Distinct;
+
 /// What messages call it.
 pub fn name(path: &Path) -> String {
     match path == Path::new("-") {
@@ -14,9 +17,13 @@ pub fn name(path: &Path) -> String {
     }
 }
 
+/// Refuses a file that is also standard output, as after `>>`, since the report would go into it.
 pub fn open(path: &Path) -> anyhow::Result<Box<dyn Read>> {
+    let mut files = Distinct::default();
+    files.reads(path);
+    files.writes(Path::new("-"))?;
     if path == Path::new("-") {
-        return Ok(Box::new(io::stdin()));
+        return Ok(Box::new(Blocking(io::stdin())));
     }
     let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
     Ok(Box::new(file))

@@ -4,17 +4,22 @@
 //! A `run` that returns an error has refused its input or could not do its work, and the exit code
 //! is 2. One that has bad news of the kind that its help names returns 1 itself.
 
+// These macros panic if the write fails. `console` has what to use instead.
+#![cfg_attr(not(test), warn(clippy::print_stdout, clippy::print_stderr))]
+
 mod acvp;
 mod assess;
 mod bytes;
 mod completions;
 mod conditioning;
+mod console;
 mod deltas;
 mod evidence;
 #[cfg(target_os = "linux")]
 mod feed;
 mod health;
 mod input;
+mod interrupt;
 #[cfg(all(test, target_os = "linux"))]
 mod listing;
 mod manual;
@@ -76,7 +81,25 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    run().unwrap_or_else(|error| {
+        // Standard error may be full, and no handler is left to act on a signal.
+        interrupt::restore_defaults();
+        // A reader that has gone, such as `head`, needs no explanation.
+        let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+        if kind != Some(io::ErrorKind::BrokenPipe) {
+            console::say(format_args!("{error:#}"));
+        }
+        ExitCode::from(2)
+    })
+}
+
+fn run() -> anyhow::Result<ExitCode> {
+    interrupt::catch_file_size_limit()?;
+    let command = match Command::try_parse() {
+        Ok(command) => command,
+        Err(usage) => return console::show_usage(&usage),
+    };
+    match command {
         Command::Bytes(args) => bytes::run(args),
         Command::Status(args) => status::run(args),
         Command::Selftest(args) => selftest::run(args),
@@ -95,13 +118,5 @@ fn main() -> ExitCode {
         Command::Acvp(args) => acvp::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Manual(args) => manual::run(args),
-    };
-    outcome.unwrap_or_else(|error| {
-        // A reader that has gone, such as `head`, needs no explanation.
-        let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
-        if kind != Some(io::ErrorKind::BrokenPipe) {
-            eprintln!("lrng: {error:#}");
-        }
-        ExitCode::from(2)
-    })
+    }
 }

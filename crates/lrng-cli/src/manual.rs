@@ -1,11 +1,13 @@
 //! `lrng manual`: manual pages, from the definitions that give `--help`.
 
-use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::CommandFactory;
+use clap_mangen::Man;
+
+use crate::output::{self, Output, Request};
 
 /// Write the manual pages: lrng.1, and one for each command
 #[derive(clap::Args)]
@@ -19,8 +21,17 @@ pub struct Args {
 }
 
 pub fn run(Args { dir }: Args) -> anyhow::Result<ExitCode> {
-    fs::create_dir_all(&dir)
-        .and_then(|()| clap_mangen::generate_to(crate::Command::command(), &dir))
+    let _unless_filled = output::create_directory(&dir)
         .with_context(|| format!("cannot write to {}", dir.display()))?;
+    let mut lrng = crate::Command::command().disable_help_subcommand(true);
+    lrng.build();
+    let (mut commands, mut staged) = (vec![&lrng], Vec::new());
+    while let Some(command) = commands.pop() {
+        commands.extend(command.get_subcommands().filter(|it| !it.is_hide_set()));
+        let page = Man::new(command.clone());
+        let file = Output::open(&dir.join(page.get_filename()), Request::text(true))?;
+        staged.push(file.stage(|out| Ok(page.render(out)?))?);
+    }
+    output::commit(staged)?;
     Ok(ExitCode::SUCCESS)
 }

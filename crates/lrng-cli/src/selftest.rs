@@ -1,10 +1,11 @@
 //! `lrng selftest`: the known-answer tests, on every backend that this CPU can run.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use lrng::{AesKernel, Config, DrngKind, Error, Generator, Policy};
 
+use crate::console;
 use crate::options::GeneratorArgs;
 
 /// Run the known-answer tests of every DRNG, AES kernel and hash
@@ -23,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut out = io::stdout().lock();
+    let mut out = console::out();
     let (mut passed, mut failed) = (0, 0);
     for (name, config) in cases(args.generator)? {
         match Generator::new(config).and_then(|generator| generator.self_test()) {

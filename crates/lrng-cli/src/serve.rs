@@ -1,6 +1,6 @@
 //! `lrng serve`: runs the entropy daemon.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::thread;
@@ -13,7 +13,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::options::GeneratorArgs;
-use crate::service;
+use crate::{console, service};
 
 /// Share entropy among virtual machines, over the EGD protocol
 ///
@@ -84,7 +84,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let summary = format!("pools: {pools}, classes: {classes}, guests: {guests}");
     if args.check {
         config.check(control.as_deref())?;
-        writeln!(io::stdout(), "the configuration is valid ({summary})")?;
+        writeln!(console::out(), "the configuration is valid ({summary})")?;
         return Ok(ExitCode::SUCCESS);
     }
 

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use lrng::{AesKernel, CpuWord, SeedLevel, SnapshotCounter, Status};
 use serde_json::{Value, json};
 
+use crate::console;
 use crate::options::GeneratorArgs;
 
 /// Seed a generator, and show its sources and protections
@@ -27,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut out = io::stdout().lock();
+    let mut out = console::out();
     if let Err(error) = lrng::init(args.generator.config()?) {
         if args.json {
             let report = json!({
@@ -37,7 +38,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             });
             writeln!(out, "{report:#}")?;
         }
-        eprintln!("lrng: {error}");
+        console::say(error);
         return Ok(ExitCode::FAILURE);
     }
     let status = lrng::status();

@@ -21,6 +21,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::console;
 use crate::input;
 use response::{Answer, Budget, Case, Element, Group, Set};
 
@@ -85,7 +86,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let response = session.respond(prompt).context(name)?;
 
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = BufWriter::new(console::out());
     match &response[..] {
         [alone] => serde_json::to_writer_pretty(&mut out, alone),
         all => serde_json::to_writer_pretty(&mut out, all),
@@ -94,7 +95,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     writeln!(out)?;
     out.flush()?;
     for group in &session.left_out {
-        eprintln!("lrng: left out {group}");
+        console::say(format_args!("left out {group}"));
     }
     Ok(ExitCode::from(u8::from(!session.left_out.is_empty())))
 }

@@ -1,7 +1,6 @@
 //! `lrng assess --bundle`: both assessments of this machine's jitter, and all that they rest on.
 
-use std::fs;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -12,7 +11,8 @@ use serde_json::Value;
 use super::data::Data;
 use super::report::{Outcome, Report};
 use super::{Args, claims, cutoffs, estimate, html, json, print_warnings, text};
-use crate::output::{Output, Request};
+use crate::console;
+use crate::output::{self, Distinct, Output, Request};
 use crate::{evidence, stamps};
 
 const FILES: [&str; 8] = [
@@ -31,9 +31,14 @@ const SUMMARY: &str = "bundle.json";
 
 pub(super) fn run(directory: &Path, args: &Args) -> anyhow::Result<ExitCode> {
     let name = directory.display();
-    fs::create_dir_all(directory).with_context(|| format!("cannot create {name}"))?;
-    let open = |name| Output::open(&directory.join(name), Request::text(args.force));
-    let outputs: Vec<Output> = FILES.into_iter().map(open).collect::<anyhow::Result<_>>()?;
+    let _unless_filled =
+        output::create_directory(directory).with_context(|| format!("cannot create {name}"))?;
+    let mut files = Distinct::default();
+    let mut open = |name| files.open(&directory.join(name), Request::text(args.force));
+    let outputs: Vec<Output> = FILES
+        .into_iter()
+        .map(&mut open)
+        .collect::<anyhow::Result<_>>()?;
     let summary_output = open(SUMMARY)?;
 
     // Both are recorded first, so that no estimator runs between or beside them.
@@ -74,14 +79,16 @@ pub(super) fn run(directory: &Path, args: &Args) -> anyhow::Result<ExitCode> {
     summary["warnings"] = serde_json::json!([&first.warnings[..], &second.warnings].concat());
     summary["results"] =
         serde_json::json!({"samples": first.assessed(), "restarts": second.assessed()});
+    let mut staged = Vec::new();
     for ((name, output), content) in FILES.into_iter().zip(outputs).zip(contents) {
         summary["files"][name] = evidence::sha256(&content).into();
-        output.write(|out| Ok(out.write_all(&content)?))?;
+        staged.push(output.stage_bytes(&content)?);
     }
-    summary_output.write(|out| Ok(out.write_all(&pretty(&summary))?))?;
+    staged.push(summary_output.stage_bytes(&pretty(&summary))?);
+    output::commit(staged)?;
 
     reports.into_iter().for_each(print_warnings);
-    let mut out = io::stdout().lock();
+    let mut out = console::out();
     if args.json {
         out.write_all(&pretty(&summary))?;
     } else {

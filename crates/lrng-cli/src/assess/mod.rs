@@ -16,10 +16,7 @@ mod report;
 mod rows;
 mod text;
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -29,9 +26,9 @@ use lrng_assess::{Error, Iid, MAX_SAMPLES, Progress, RESTARTS, RestartOptions};
 use serde_json::Value;
 
 use crate::deltas::Mask;
-use crate::output::{Output, Request};
-use crate::progress;
+use crate::output::{self, Distinct, Request};
 use crate::values::{Kind, Layout};
+use crate::{console, evidence, progress};
 use data::Data;
 use report::{Claim, Outcome, Report};
 
@@ -153,7 +150,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             if args.file.is_none()
                 && matches!(error.downcast_ref(), Some(Error::Constant { .. })) =>
         {
-            eprintln!("lrng: {error:#}");
+            console::say(format_args!("{error:#}"));
             Ok(ExitCode::FAILURE)
         }
         outcome => outcome,
@@ -161,25 +158,18 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn run_one(args: &Args) -> anyhow::Result<ExitCode> {
-    let mut taken = Vec::from_iter(args.file.as_deref().and_then(identity));
+    let mut files = Distinct::default();
+    if let Some(path) = &args.file {
+        files.reads(path);
+        files.reads(&evidence::beside(path));
+    }
     let mut open = |option: &str, path: &Path, text_needs| {
         ensure!(path != Path::new("-"), "{option} takes the name of a file");
-        let output = Output::open(
-            path,
-            Request {
-                text_needs,
-                ..Request::text(args.force)
-            },
-        )?;
-        if let Some(file) = identity(path) {
-            let name = path.display();
-            ensure!(
-                !taken.contains(&file),
-                "{option} {name} would overwrite the input or another output"
-            );
-            taken.push(file);
-        }
-        Ok(output)
+        let request = Request {
+            text_needs,
+            ..Request::text(args.force)
+        };
+        files.open(path, request)
     };
     let page = (args.html.as_deref())
         .map(|path| open("--html", path, None))
@@ -195,14 +185,16 @@ fn run_one(args: &Args) -> anyhow::Result<ExitCode> {
     };
     let report = estimate(data, args.restart, args)?;
 
+    let mut staged = Vec::new();
     if let Some(page) = page {
-        page.write(|out| Ok(out.write_all(html::page(&report).0.as_bytes())?))?;
+        staged.push(page.stage_bytes(html::page(&report).0.as_bytes())?);
     }
     if let Some(export) = export {
-        export.write(|out| Ok(out.write_all(&report.data.samples)?))?;
+        staged.push(export.stage_bytes(&report.data.samples)?);
     }
+    output::commit(staged)?;
     print_warnings(&report);
-    let mut out = io::stdout().lock();
+    let mut out = console::out();
     match args.json {
         true => writeln!(out, "{:#}", json::value(&report))?,
         false => text::write(&mut out, &report)?,
@@ -210,22 +202,9 @@ fn run_one(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(report.passed() == Some(false))))
 }
 
-/// What a regular file is under any of its names. `-` is standard input.
-fn identity(path: &Path) -> Option<(u64, u64)> {
-    let found = match path == Path::new("-") {
-        true => File::from(io::stdin().as_fd().try_clone_to_owned().ok()?).metadata(),
-        false => fs::metadata(path),
-    };
-    found
-        .ok()
-        .filter(|it| it.is_file())
-        .map(|it| (it.dev(), it.ino()))
-}
-
 fn print_warnings(report: &Report) {
     for warning in &report.warnings {
-        // The report has them too, and must not be lost for them.
-        _ = writeln!(io::stderr(), "lrng: warning: {warning}");
+        console::warn(warning);
     }
 }
 
@@ -294,7 +273,7 @@ fn claims(args: &Args) -> Vec<Claim> {
 
 fn parse_estimate(text: &str) -> Result<f64, &'static str> {
     let (bits, samples) = text.split_once('/').unwrap_or((text, "1"));
-    let number = |text: &str| text.trim().parse::<f64>().ok();
+    let number = |text: &str| text.trim().parse::<f64>().ok().filter(|it| it.is_finite());
     let each = number(bits)
         .zip(number(samples))
         .map(|(bits, samples)| bits / samples);

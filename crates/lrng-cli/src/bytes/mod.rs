@@ -6,14 +6,12 @@ mod encoding;
 mod size;
 mod stream;
 
-use std::io::{ErrorKind, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::ensure;
-
 use self::encoding::Encoding;
-use self::stream::{Stop, Stream};
+use self::stream::Stream;
+use crate::console;
 use crate::options::GeneratorArgs;
 use crate::output::{Output, Request};
 
@@ -63,7 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         _ => Encoding::Raw,
     };
     if let Err(error) = lrng::init(args.generator.config()?) {
-        eprintln!("lrng: {error}");
+        console::say(error);
         return Ok(ExitCode::FAILURE);
     }
     let request = Request {
@@ -76,33 +74,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(path) => Output::open(path, request)?,
         None => Output::standard(request)?,
     };
-    let size = match output.is_disk() {
-        true => Some(size_on_disk(&mut output, size)?),
-        false => size,
-    };
-    output.begin()?;
-    let stream = Stream::start(output, size, encoding)?;
-    Ok(match stream.run(args.threads) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(Stop::Write(error)) if size.is_none() && error.kind() == ErrorKind::BrokenPipe => {
-            ExitCode::SUCCESS
-        }
-        Err(stop) => {
-            stream.report(&stop);
-            ExitCode::FAILURE
-        }
-    })
-}
-
-/// The size that was `asked` for, if the disk holds it, or else the whole disk's.
-fn size_on_disk(disk: &mut Output, asked: Option<u64>) -> anyhow::Result<u64> {
-    let (name, capacity) = (&disk.name, disk.file.seek(SeekFrom::End(0))?);
-    disk.file.rewind()?;
-    ensure!(capacity > 0, "{name} has no medium, or a size of 0");
-    let size = asked.unwrap_or(capacity);
-    ensure!(
-        size <= capacity,
-        "{name} holds {capacity} bytes, not {size}"
-    );
-    Ok(size)
+    let size = output.fit(size)?;
+    Stream::run(output.begin()?, size, encoding, args.threads)
 }

@@ -19,7 +19,7 @@ pub(super) fn parse(words: &[String]) -> anyhow::Result<Option<u64>> {
         invalid("write it without commas or gaps, with a point for decimals")
     );
     ensure!(
-        unit.chars().all(char::is_alphabetic) && !number.is_empty(),
+        unit.chars().all(char::is_alphabetic) && number.contains(|c: char| c.is_ascii_digit()),
         invalid(EXPECTED)
     );
     let unit = unit
@@ -34,13 +34,17 @@ pub(super) fn parse(words: &[String]) -> anyhow::Result<Option<u64>> {
         true => parse_size::Config::new(),
         false => parse_size::Config::new().with_binary(),
     };
-    units
+    let size = units
         .parse_size(format!("0{number}{unit}"))
-        .map(Some)
         .map_err(|error| match error {
             parse_size::Error::PosOverflow => invalid("the most is 2^64 - 1 bytes"),
             _ => invalid(EXPECTED),
-        })
+        })?;
+    ensure!(
+        size > 0 || !number.contains(|c| ('1'..='9').contains(&c)),
+        invalid("it is less than a byte")
+    );
+    Ok(Some(size))
 }
 
 #[cfg(test)]
@@ -54,6 +58,7 @@ mod tests {
     fn sizes_are_read_as_typed() {
         for (text, size) in [
             ("0", 0),
+            ("0.0k", 0),
             ("32", 32),
             (" 32 B ", 32),
             ("32|bytes", 32),
@@ -76,7 +81,7 @@ mod tests {
     fn doubtful_sizes_are_refused() {
         for text in [
             "", "k", "-1", "1.5", "1.000", "1,5G", "1,000", "32|64", "256 bits", "4x", "16EiB",
-            "0x20", "1e-1", "1.5e0",
+            "0x20", "1e-1", "1.5e0", ".k", ".", "_", "_k", "._MiB", ".|GB", "+k", "0.0001k",
         ] {
             assert_eq!(parse(text), None, "{text}");
         }

@@ -4,18 +4,18 @@
 //! last, short chunk follows when they have ended, since only it may hold Base64 padding.
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use std::{fmt, process, thread};
+use std::{fmt, thread};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
-use signal_hook::iterator::Signals;
 
 use super::encoding::{CHUNK_LEN, Chunk, Encoding};
-use crate::output::Output;
+use crate::output::{self, Writer};
+use crate::{console, interrupt};
 
 /// A run that is over sooner shows no progress bar.
 const QUIET_START: Duration = Duration::from_millis(500);
@@ -24,11 +24,12 @@ const QUIET_START: Duration = Duration::from_millis(500);
 const LAST_WRITE: Duration = Duration::from_millis(500);
 
 /// Why the output is incomplete.
-pub(super) enum Stop {
+enum Stop {
     Generator(lrng::Error),
     Thread(io::Error),
     Write(io::Error),
     Sync(io::Error),
+    Commit(anyhow::Error),
     Signal,
 }
 
@@ -39,13 +40,16 @@ impl fmt::Display for Stop {
             Self::Thread(error) => write!(f, "cannot start a thread: {error}"),
             Self::Write(error) => error.fmt(f),
             Self::Sync(error) => write!(f, "cannot sync, so earlier bytes may be lost: {error}"),
+            Self::Commit(error) => write!(f, "{}", error.root_cause()),
             Self::Signal => f.write_str("interrupted"),
         }
     }
 }
 
 pub(super) struct Stream {
-    output: Output,
+    /// The output's name, and whether an incomplete output is taken back.
+    name: String,
+    is_draft: bool,
     /// How many random bytes to write, or `None` for no end.
     size: Option<u64>,
     encoding: Encoding,
@@ -59,19 +63,42 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    /// From here on, Ctrl-C reports the offset and ends the process.
-    pub(super) fn start(
-        output: Output,
+    /// Writes the bytes. An error or a signal is reported with the offset that was reached.
+    pub(super) fn run(
+        out: Writer,
         size: Option<u64>,
         encoding: Encoding,
-    ) -> anyhow::Result<Arc<Self>> {
+        threads: u16,
+    ) -> anyhow::Result<ExitCode> {
+        let stream = Self::start(&out, size, encoding)?;
+        let written = (stream.write_chunks(&out, threads)).and_then(|()| stream.finish(&out));
+        // After a signal, bytes are missing without an error. The handler reports that and exits.
+        while stream.interrupted.load(SeqCst) {
+            thread::park();
+        }
+        let result = written.and_then(|()| output::commit(vec![out]).map_err(Stop::Commit));
+        stream.progress.finish_and_clear();
+        Ok(match result {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(Stop::Write(error)) if size.is_none() && error.kind() == ErrorKind::BrokenPipe => {
+                ExitCode::SUCCESS
+            }
+            Err(stop) => {
+                stream.report(&stop);
+                ExitCode::FAILURE
+            }
+        })
+    }
+
+    fn start(out: &Writer, size: Option<u64>, encoding: Encoding) -> anyhow::Result<Arc<Self>> {
         let template = match size {
             Some(_) => "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left {msg}",
             None => "{spinner} {bytes}, {bytes_per_sec}",
         };
         let progress = ProgressBar::with_draw_target(size, ProgressDrawTarget::hidden());
         let stream = Arc::new(Self {
-            output,
+            name: out.name.clone(),
+            is_draft: out.is_draft(),
             size,
             encoding,
             turn: Mutex::new(()),
@@ -81,15 +108,9 @@ impl Stream {
             interrupted: AtomicBool::new(false),
             progress: progress.with_style(ProgressStyle::with_template(template)?),
         });
-        // With a handler, a write past the limit on file sizes fails like any other.
-        signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-        let (watched, mut signals) = (Arc::clone(&stream), Signals::new([SIGINT, SIGTERM])?);
-        thread::Builder::new().spawn(move || {
-            if let Some(signal) = signals.forever().next() {
-                watched.interrupt(signal);
-            }
-        })?;
-        if io::stderr().is_terminal() && !stream.output.file.is_terminal() {
+        let watched = Arc::clone(&stream);
+        interrupt::on_signal(move || watched.interrupt())?;
+        if io::stderr().is_terminal() && !out.is_terminal() {
             let progress = stream.progress.clone();
             thread::Builder::new().spawn(move || {
                 thread::sleep(QUIET_START);
@@ -100,27 +121,25 @@ impl Stream {
         Ok(stream)
     }
 
-    pub(super) fn run(&self, threads: u16) -> Result<(), Stop> {
-        let result = self.write_chunks(threads).and_then(|()| self.finish());
-        // The thread that saw the signal reports it and exits.
-        while self.interrupted.load(SeqCst) {
-            thread::park();
-        }
-        self.progress.finish_and_clear();
-        result
+    fn report(&self, stop: &Stop) {
+        let (name, offset) = (&self.name, self.offset.load(SeqCst));
+        let note = if self.is_draft {
+            "; no partial file is kept"
+        } else {
+            ""
+        };
+        console::say(format_args!(
+            "{name}: stopped at byte offset {offset}: {stop}{note}"
+        ));
     }
 
-    pub(super) fn report(&self, stop: &Stop) {
-        let (name, offset) = (&self.output.name, self.offset.load(SeqCst));
-        eprintln!("lrng: {name}: stopped at byte offset {offset}: {stop}");
-    }
-
-    fn write_chunks(&self, threads: u16) -> Result<(), Stop> {
+    fn write_chunks(&self, out: &Writer, threads: u16) -> Result<(), Stop> {
         let chunks = self.size.map_or(u64::MAX, |size| size / CHUNK_LEN as u64);
         let work = || {
             let mut chunk = Chunk::new(CHUNK_LEN, self.encoding);
             while !self.stopping.load(SeqCst) && self.claimed_chunks.fetch_add(1, SeqCst) < chunks {
                 self.write(
+                    out,
                     chunk
                         .draw()
                         .map_err(|error| self.stop(Stop::Generator(error)))?,
@@ -137,21 +156,21 @@ impl Stream {
         })
     }
 
-    fn finish(&self) -> Result<(), Stop> {
+    fn finish(&self, out: &Writer) -> Result<(), Stop> {
         let rest = self.size.unwrap_or(0) % CHUNK_LEN as u64;
         let mut chunk = Chunk::new(rest as usize, self.encoding);
-        self.write(chunk.draw().map_err(Stop::Generator)?)?;
-        self.write(self.encoding.ending())?;
+        self.write(out, chunk.draw().map_err(Stop::Generator)?)?;
+        self.write(out, self.encoding.ending())?;
         self.progress.set_message("syncing");
-        self.output.sync().map_err(Stop::Sync)
+        out.sync().map_err(Stop::Sync)
     }
 
     /// Counts each partial write, which `write_all` would not. Writes nothing once any thread
     /// has stopped, so that the offset is where the output ends.
-    fn write(&self, mut bytes: &[u8]) -> Result<(), Stop> {
+    fn write(&self, mut out: &Writer, mut bytes: &[u8]) -> Result<(), Stop> {
         let _turn = self.turn.lock().expect("no writer panics");
         while !bytes.is_empty() && !self.stopping.load(SeqCst) {
-            match (&self.output.file).write(bytes) {
+            match out.write(bytes) {
                 Ok(0) => return Err(self.stop(Stop::Write(ErrorKind::WriteZero.into()))),
                 Ok(len) => {
                     self.offset.fetch_add(len as u64, SeqCst);
@@ -169,14 +188,13 @@ impl Stream {
         why
     }
 
-    fn interrupt(&self, signal: i32) -> ! {
+    fn interrupt(&self) {
         self.interrupted.store(true, SeqCst);
         let (stop, since) = (self.stop(Stop::Signal), Instant::now());
         while self.turn.try_lock().is_err() && since.elapsed() < LAST_WRITE {
             thread::sleep(Duration::from_millis(1));
         }
-        self.progress.finish_and_clear();
+        interrupt::may_stall(|| self.progress.finish_and_clear());
         self.report(&stop);
-        process::exit(128 + signal)
     }
 }

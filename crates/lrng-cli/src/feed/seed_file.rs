@@ -16,8 +16,10 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 use lrng_core::drng::{ChaCha20Drng, Drng};
 use lrng_core::{HashKind, Hasher};
-use tempfile::NamedTempFile;
 use zeroize::Zeroizing;
+
+use crate::interrupt;
+use crate::output::{Draft, PRIVATE};
 
 const LEN: usize = 64;
 
@@ -57,7 +59,6 @@ impl Stream {
 /// A seed file that no other feeder touches until this is dropped.
 pub(super) struct SeedFile {
     path: PathBuf,
-    dir_path: PathBuf,
     /// The lock is on the directory, since the file itself is replaced.
     dir: File,
 }
@@ -70,14 +71,9 @@ impl SeedFile {
                 Err(error) if error.kind() == ErrorKind::NotFound => std::path::absolute(path)?,
                 resolved => resolved?,
             };
-            let dir_path = path.parent().context("it is no file")?.to_owned();
-            let dir = File::open(&dir_path)?;
+            let dir = File::open(path.parent().context("it is no file")?)?;
             dir.lock()?;
-            anyhow::Ok(Self {
-                path,
-                dir_path,
-                dir,
-            })
+            anyhow::Ok(Self { path, dir })
         };
         lock().with_context(|| format!("cannot use the seed file {path:?}"))
     }
@@ -139,14 +135,14 @@ impl SeedFile {
     /// Saves the next seed of `stream`, and returns once that is on the disk.
     fn save(&self, stream: &mut Stream, is_secret: bool) -> Result<()> {
         let mut write = || {
-            let mut new = NamedTempFile::new_in(&self.dir_path)?;
-            if !is_secret && is_private(&new.as_file().metadata()?) {
-                new.as_file()
-                    .set_permissions(Permissions::from_mode(EXPOSED))?;
+            let new = Draft::beside(&self.path, PRIVATE, true)?;
+            if !is_secret && is_private(&new.file().metadata()?) {
+                (new.file()).set_permissions(Permissions::from_mode(EXPOSED))?;
             }
-            new.write_all(&stream.next()?)?;
-            new.as_file().sync_all()?;
-            new.persist(&self.path)?;
+            (&new).write_all(&stream.next()?)?;
+            new.file().sync_all()?;
+            new.commit(&interrupt::hold()?)?;
+            // A commit excuses a file system that cannot sync a directory. A seed must not.
             anyhow::Ok(self.dir.sync_all()?)
         };
         write().with_context(|| format!("cannot replace the seed file {:?}", self.path))

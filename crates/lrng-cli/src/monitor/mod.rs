@@ -12,16 +12,14 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
-use crate::output::{Output, Request};
-use crate::service;
+use crate::output::{Distinct, Output, Request};
+use crate::{console, interrupt, service};
 use probe::Probe;
 use record::Sample;
 
@@ -34,7 +32,7 @@ const MAX_SAMPLES: u128 = 1_000_000;
 Example:
   lrng monitor --duration 5min -o levels.csv -o levels.svg")]
 pub struct Args {
-    /// How long to record, such as 30s or 5min. Ctrl-C or SIGTERM ends it sooner, and keeps the samples
+    /// How long to record, such as 30s or 5min. Ctrl-C, SIGTERM or SIGHUP ends it sooner, and keeps the samples
     #[arg(long, default_value = "60s", value_name = "TIME", value_parser = service::duration)]
     duration: Duration,
     /// The time between samples
@@ -71,12 +69,14 @@ fn format_of(path: &Path) -> Result<Format> {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let request = Request::text(args.force);
+    let mut files = Distinct::default();
+    let mut open = |path: &PathBuf| files.open(path, request);
     let Some(init) = &args.init else {
         let recorder = Recorder::new(&args, Probe::mounted()?)?;
+        let stop = stop_at_signal()?;
         // A refusal is better now than after an hour's recording.
-        let outputs = args.output.iter().map(|path| Output::open(path, request));
-        let outputs = outputs.collect::<Result<Vec<_>>>()?;
-        return recorder.finish(|_| outputs.into_iter().map(Ok).collect());
+        let outputs = args.output.iter().map(open).collect::<Result<Vec<_>>>()?;
+        return recorder.finish(&stop, |_| outputs.into_iter().map(Ok).collect());
     };
     // The kernel panics if its first process ends, so the real one starts whatever goes wrong here.
     let recorder = Probe::private()
@@ -87,13 +87,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         });
     match recorder {
         Ok(Some((recorder, parent))) => {
-            return recorder.finish(|probe| {
-                let open = |path| Output::open(&probe.as_seen_by(parent, path)?, request);
-                args.output.iter().map(PathBuf::as_path).map(open).collect()
+            return recorder.finish(&stop_at_signal()?, |probe| {
+                let open_there = |path| probe.enter(parent).and_then(|()| open(path));
+                args.output.iter().map(open_there).collect()
             });
         }
         Ok(None) => {}
-        Err(error) => eprintln!("lrng: {error:#}"),
+        Err(error) => console::say(format_args!("{error:#}")),
     }
     Err(Command::new(init).exec()).with_context(|| format!("cannot start {init:?}"))
 }
@@ -131,8 +131,12 @@ impl<'a> Recorder<'a> {
     }
 
     /// Takes the other samples, and writes them all. What no file would take is printed.
-    fn finish(mut self, outputs: impl FnOnce(&Probe) -> Vec<Result<Output>>) -> Result<ExitCode> {
-        let mut outcome = self.record();
+    fn finish(
+        mut self,
+        stop: &Receiver<()>,
+        outputs: impl FnOnce(&Probe) -> Vec<Result<Output>>,
+    ) -> Result<ExitCode> {
+        let mut outcome = self.record(stop);
         let (samples, title) = (&self.samples, &self.args.title);
         for (output, format) in outputs(&self.probe).into_iter().zip(&self.formats) {
             outcome =
@@ -146,9 +150,7 @@ impl<'a> Recorder<'a> {
         outcome.map(|()| ExitCode::SUCCESS)
     }
 
-    fn record(&mut self) -> Result<()> {
-        let (mut signals, (sender, stop)) = (Signals::new([SIGINT, SIGTERM])?, mpsc::channel());
-        thread::Builder::new().spawn(move || sender.send(signals.forever().next()))?;
+    fn record(&mut self, stop: &Receiver<()>) -> Result<()> {
         let (interval, mut now) = (self.args.interval, Duration::ZERO);
         while now < self.args.duration {
             // Ticks that were missed are not made up.
@@ -165,4 +167,16 @@ impl<'a> Recorder<'a> {
         }
         Ok(())
     }
+}
+
+/// A signal ends the recording, and not the process, which goes on to write the samples.
+fn stop_at_signal() -> Result<Receiver<()>> {
+    let (sender, stop) = mpsc::channel();
+    interrupt::on_signal(move || {
+        _ = sender.send(());
+        loop {
+            thread::park();
+        }
+    })?;
+    Ok(stop)
 }

@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use lrng::SeedLevel;
 use rustix::fs::{Mode, OFlags, openat};
+use rustix::io::Errno;
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
+use rustix::process::{chroot, fchdir};
 
 use super::record::{Module, Sample};
 
@@ -48,14 +49,26 @@ impl Probe {
         })
     }
 
-    /// A path to the file that `path` names for process `pid`, which may have moved to a new root.
-    /// It leads through this procfs, which becomes the working directory.
-    pub(super) fn as_seen_by(&self, pid: u32, path: &Path) -> Result<PathBuf> {
-        rustix::process::fchdir(&self.proc)?;
-        Ok(match path.strip_prefix("/") {
-            Ok(rest) => Path::new(&format!("{pid}/root")).join(rest),
-            Err(_) => Path::new(&format!("{pid}/cwd")).join(path),
-        })
+    /// Moves to the root and the working directory of process `pid`, which may have changed both.
+    pub(super) fn enter(&self, pid: u32) -> Result<()> {
+        let enter = |link| {
+            let flags = OFlags::PATH | OFlags::CLOEXEC;
+            fchdir(openat(
+                &self.proc,
+                format!("{pid}/{link}"),
+                flags,
+                Mode::empty(),
+            )?)
+        };
+        let change_root = |()| match chroot(".") {
+            // Without the privilege, the other process cannot have changed its root either.
+            Err(Errno::PERM) => Ok(()),
+            changed => changed,
+        };
+        (enter("root")
+            .and_then(change_root)
+            .and_then(|()| enter("cwd")))
+        .with_context(|| format!("cannot reach the files of process {pid}"))
     }
 
     fn module(&self) -> Option<Module> {

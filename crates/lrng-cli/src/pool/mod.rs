@@ -3,7 +3,7 @@
 mod hook;
 mod tables;
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -12,6 +12,8 @@ use lrng_egd::control::{self, Attachment, Command};
 use lrng_egd::report::{Guest, Pool, Report};
 use lrng_egd::{Address, Endpoint, libvirt};
 use serde::Serialize;
+
+use crate::console;
 
 /// Manage a running `lrng serve`
 #[derive(clap::Args)]
@@ -171,17 +173,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
             let report = send(Command::Report)?;
             let guest = guest_named(&report, &name)?;
             if !guest.qemu {
-                eprintln!(
-                    "lrng: warning: guest {name:?} is not marked `qemu`, so it will hang if the \
+                console::warn(format_args!(
+                    "guest {name:?} is not marked `qemu`, so it will hang if the \
                      daemon restarts while it waits"
-                );
+                ));
             }
             libvirt::rng_element(&guest.endpoint)?
         }
         Action::Metrics => send(Command::Report)?.metrics()?,
         Action::Hook(hook) => return hook::run(&hook, send),
     };
-    io::stdout().write_all(text.as_bytes())?;
+    console::out().write_all(text.as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }
 

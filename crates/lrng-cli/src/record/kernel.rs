@@ -9,8 +9,11 @@ use anyhow::{Context, ensure};
 use crate::progress;
 use crate::values::Text;
 
+/// The module's file, within debugfs.
+pub(super) const STAMPS: &str = "lrng/raw_stamps";
+
 pub(super) fn record(debugfs: &Path, len: usize) -> anyhow::Result<Vec<u64>> {
-    let path = debugfs.join("lrng/raw_stamps");
+    let path = debugfs.join(STAMPS);
     let name = path.display().to_string();
     let file = File::open(&path).map_err(explain);
     let file = file.with_context(|| format!("cannot open {name}"))?;

@@ -10,9 +10,10 @@ use std::process::ExitCode;
 use anyhow::{Context, bail, ensure};
 use lrng_assess::{MAX_SAMPLES, RECOMMENDED_SAMPLES, SAMPLES_PER_RESTART};
 
+use crate::console;
 use crate::deltas::{Deltas, Mask};
 use crate::evidence::{self, Conditions};
-use crate::output::{Output, Request};
+use crate::output::{self, Distinct, Request};
 use crate::progress;
 use crate::stamps::{self, Counter};
 
@@ -101,28 +102,33 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         text_needs: (!args.stamps).then_some("--stamps"),
         ..Request::text(args.force)
     };
-    let output = Output::open(&args.output, request)?;
+    let mut files = Distinct::default();
+    if args.source == Source::Kernel {
+        files.reads(&args.debugfs.join(kernel::STAMPS));
+    }
+    let output = files.open(&args.output, request)?;
 
     ensure!(
         !args.metadata || args.output != Path::new("-"),
         "--metadata writes beside a file, so -o must name one"
     );
-    let open_beside = || Output::open(&evidence::beside(&args.output), Request::text(args.force));
+    let open_beside = || files.open(&evidence::beside(&args.output), Request::text(args.force));
     let beside = args.metadata.then(open_beside).transpose()?;
 
     let (content, conditions) = match args.source {
         Source::Cpu => (cpu(len, restarts)?, Conditions::of("cpu")),
         _ => timed(&args, len, restarts)?,
     };
-    output.write(|out| Ok(out.write_all(&content)?))?;
+    let mut staged = vec![output.stage_bytes(&content)?];
     if let Some(beside) = beside {
         let mut about = conditions.describe();
         about["format"] = if args.stamps { "stamps" } else { "samples" }.into();
         about["rows"] = restarts.unwrap_or(1).into();
         about["row_length"] = len.into();
         about["sha256"] = evidence::sha256(&content).into();
-        beside.write(|out| Ok(writeln!(out, "{about:#}")?))?;
+        staged.push(beside.stage_bytes(format!("{about:#}\n").as_bytes())?);
     }
+    output::commit(staged)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -146,7 +152,7 @@ fn timed(
         (_, None) => {
             let recording = jitter::record(row_len)?;
             if let Some(warning) = recording.warning {
-                eprintln!("lrng: warning: {warning}");
+                console::warn(warning);
             }
             (
                 recording.stamps,
@@ -166,10 +172,10 @@ fn timed(
 
 fn cpu(len: usize, restarts: Option<usize>) -> anyhow::Result<Vec<u8>> {
     let instruction = lrng::raw::cpu_instruction().context("this CPU has no generator")?;
-    eprintln!(
-        "lrng: warning: the hardware has already conditioned the output of {instruction}, \
+    console::warn(format_args!(
+        "the hardware has already conditioned the output of {instruction}, \
          so an assessment of it says nothing about its entropy"
-    );
+    ));
     if let Some(restarts) = restarts {
         return restarts::gather(restarts, len, "--source=cpu", Ok);
     }

@@ -68,6 +68,11 @@ impl Table {
         self.column.as_ref()
     }
 
+    /// Whether a column was picked, and has turned out to be the only one.
+    pub(super) fn has_one_column(&self) -> bool {
+        self.width == Some(1)
+    }
+
     /// Makes `line` the current one.
     pub(super) fn split(&mut self, line: &str) -> anyhow::Result<()> {
         let unquoted = || line.split('"').step_by(2).flat_map(str::bytes);

@@ -52,6 +52,9 @@ pub struct Text {
     /// A warning about the first heading that has a number in it.
     doubtful_heading: Option<String>,
     junk: Skipped,
+    /// Empty cells of a table with one column: those between values, and those since the last value.
+    gaps: Skipped,
+    open_gaps: Skipped,
     was_cut: bool,
 }
 
@@ -67,6 +70,13 @@ impl Skipped {
             self.first_line = line;
         }
         self.count += 1;
+    }
+
+    fn append(&mut self, later: Self) {
+        if self.count == 0 {
+            self.first_line = later.first_line;
+        }
+        self.count += later.count;
     }
 }
 
@@ -94,6 +104,8 @@ impl Text {
             headings: Skipped::default(),
             doubtful_heading: None,
             junk: Skipped::default(),
+            gaps: Skipped::default(),
+            open_gaps: Skipped::default(),
             was_cut: false,
         }
     }
@@ -112,9 +124,12 @@ impl Text {
         let Skipped { count, first_line } = self.junk;
         let junk = (count > 0)
             .then(|| format!("lines of junk left out: {count}, from line {first_line} on"));
+        let Skipped { count, first_line } = self.gaps;
+        let gaps = (count > 0)
+            .then(|| format!("empty cells left out: {count}, from line {first_line} on"));
         let cut = (self.was_cut).then(|| "the last line was cut short, and is left out".into());
         let heading = self.doubtful_heading.clone();
-        heading.into_iter().chain(junk).chain(cut).collect()
+        [heading, junk, gaps, cut].into_iter().flatten().collect()
     }
 
     pub(super) fn read(&mut self) -> anyhow::Result<Option<u64>> {
@@ -127,6 +142,9 @@ impl Text {
             let taken = self.take_line(&String::from_utf8_lossy(&buffer), is_ended);
             self.buffer = buffer;
             taken.with_context(|| format!("line {line}"))?;
+            if !self.pending.is_empty() {
+                self.gaps.append(std::mem::take(&mut self.open_gaps));
+            }
             self.count += self.pending.len() as u64;
             ensure!(
                 line <= IDLE_LINES + (IDLE_LINES_PER_VALUE + 1) * self.count,
@@ -207,7 +225,12 @@ impl Text {
         let has_begun = self.count > 0;
         let is_junk = |c: char| c.is_control() && c != '\t' || c == char::REPLACEMENT_CHARACTER;
         let line = line.trim_start_matches(|c| c == ' ' || !has_begun && is_junk(c));
-        if line.trim().is_empty() {
+        // A table with one column has a missing value as "", or as a blank line.
+        let is_blank = line.trim().is_empty();
+        if has_begun && (line.trim() == "\"\"" || is_blank && self.table.has_one_column()) {
+            self.open_gaps.add(self.line);
+        }
+        if is_blank {
             return Ok(());
         }
         if let Some(Column::Named(name)) = self.table.column() {
@@ -345,6 +368,7 @@ fn is_dump(line: &Table) -> bool {
 fn push_bytes(cell: &str, values: &mut VecDeque<u64>) -> anyhow::Result<()> {
     let bytes = base16ct::mixed::decode_vec(number::hex_digits(cell));
     let bytes = bytes.map_err(|_| refuse(cell, "is not whole bytes in hexadecimal"))?;
+    ensure!(!bytes.is_empty(), refuse(cell, "has no digits"));
     values.extend(bytes.into_iter().map(u64::from));
     Ok(())
 }
@@ -407,6 +431,35 @@ mod tests {
         assert_eq!(hex(b"01 02 03 04 05 06 07 08\n09 0A"), Ok(bytes));
         let bits = read_as(b"bit\n01 1\r\n0,1", Format::Bits, "");
         assert_eq!(bits, Ok(vec![0, 1, 1, 0, 1]));
+    }
+
+    #[test]
+    fn a_prefix_without_digits_is_no_value() {
+        for text in ["1\n0x\n2\n", "010203040506070809\n0x\n0a\n"] {
+            let error = read_as(text.as_bytes(), Format::Hex, "").unwrap_err();
+            assert!(error.starts_with("line 2: \"0x\""), "{error}");
+        }
+    }
+
+    #[test]
+    fn an_empty_cell_between_values_is_left_out_with_a_warning() {
+        let warning = |count| vec![format!("empty cells left out: {count}, from line 3 on")];
+        for (input, column, expected) in [
+            ("t\n1\n\"\"\n2\n\"\"\n3\n", "", warning(2)),
+            ("t\r\n1\r\n\r\n2\r\n3\r\n\r\n", "t", warning(1)),
+            ("t\n\"\"\n1\n2\n3\n\"\"\n\n", "t", vec![]),
+            ("1\n\n2\n\n3\n", "", vec![]),
+            ("n,t\n0,1\n\n,\n0,2\n0,3\n", "t", vec![]),
+        ] {
+            let (bytes, column) = (input.as_bytes(), column.parse().ok());
+            let mut text = Text::new(bytes, Format::Decimal, Kind::Samples, column, false);
+            let values = Vec::from_iter(std::iter::from_fn(|| text.read().unwrap()));
+            assert_eq!(
+                (values, text.warnings()),
+                (vec![1, 2, 3], expected),
+                "{input:?}"
+            );
+        }
     }
 
     #[test]

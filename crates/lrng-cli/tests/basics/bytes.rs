@@ -10,7 +10,7 @@ use base64ct::{Base64, Encoding};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
-use crate::{Ended, lrng, run};
+use crate::{Ended, lrng, run, shell};
 
 #[track_caller]
 fn assert_random(bytes: &[u8], len: usize) {
@@ -131,14 +131,7 @@ fn a_full_device_reports_the_offset() {
 #[test]
 fn a_limit_on_file_sizes_reports_the_offset() {
     let dir = tempfile::tempdir().unwrap();
-    let script = [
-        "-c",
-        "ulimit -f 100 && exec \"$0\" bytes 1M -o big",
-        env!("CARGO_BIN_EXE_lrng"),
-    ];
-    let ended = run(std::process::Command::new("sh")
-        .args(script)
-        .current_dir(&dir));
+    let ended = run(shell("ulimit -f 100; lrng bytes 1M >big").current_dir(&dir));
     let written = fs::metadata(dir.path().join("big")).unwrap().len();
     ended.assert_fails(1, &format!("offset {written}: File too large"));
 }

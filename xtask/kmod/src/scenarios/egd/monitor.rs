@@ -64,11 +64,11 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
 fn record(guest: &mut Guest, name: &str, title: &str, beside: &str) -> Result<Option<f64>> {
     let monitor =
         format!("lrng monitor --duration {SECONDS} --title '{title}' -o /tmp/m.csv -o /tmp/m.svg");
-    // In one command, so that the serial port is quiet meanwhile. The monitor makes its files once
-    // it has its first sample.
+    // In one command, so that the serial port is quiet meanwhile. The monitor starts a second thread
+    // once it has its first sample.
     guest.run(&format!(
         "rm -f /tmp/m.*; {monitor} & monitor=$!; \
-         while [ ! -e /tmp/m.svg -a -d /proc/$monitor ]; do sleep 0.05; done; \
+         while set -- /proc/$monitor/task/*; [ $# = 1 -a -d $1 ]; do sleep 0.05; done; \
          insmod /modules/lrng.ko {INTERRUPTS_ONLY} || exit; {beside} & wait $monitor"
     ))?;
     guest.wait_until("! killall -q lrng")?;
