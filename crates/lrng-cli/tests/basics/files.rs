@@ -288,3 +288,42 @@ fn a_finished_file_is_synced_and_then_its_directory() {
         );
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_replaced_file_keeps_its_access_control_list() {
+    use rustix::fs::{XattrFlags, getxattr, setxattr};
+    const NAME: &str = "system.posix_acl_access";
+    // Each entry is a tag, permissions and an id. The owner and user 0 may write, and the group not.
+    let mut list = Vec::from(2_u32.to_le_bytes());
+    for (tag, permissions, id) in [(1, 6, !0), (2, 6, 0), (4, 0, !0), (16, 6, !0), (32, 0, !0)] {
+        list.extend([tag, permissions].map(u16::to_le_bytes).concat());
+        list.extend(u32::to_le_bytes(id));
+    }
+    let dir = directory();
+    let old = dir.path().join("old");
+    if setxattr(&old, NAME, &list, XattrFlags::empty()).is_err() {
+        return eprintln!("skipped: this file system has no access control lists");
+    }
+    assert_eq!(run_in(&dir, &format!("lrng {RECORD} -o old")).code, Some(0));
+    let mut kept = vec![0; list.len()];
+    getxattr(&old, NAME, &mut kept[..]).unwrap();
+    assert_eq!(kept, list);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn monitor_writes_where_its_init_sees_the_path() {
+    let dir = directory();
+    let line = "monitor --duration 10ms --init sh -o near.csv -o";
+    let mut command = crate::lrng(line);
+    command.arg(dir.path().join("far.csv")).current_dir(&dir);
+    // The shell stays until its standard input closes.
+    let _init = Running::start(&mut command);
+    wait_until("the last file", || dir.path().join("far.csv").exists());
+    let csv = fs::read_to_string(dir.path().join("near.csv")).unwrap();
+    assert!(
+        csv.starts_with("seconds,") && csv.lines().count() >= 3,
+        "{csv}"
+    );
+}
