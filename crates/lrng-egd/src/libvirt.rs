@@ -2,13 +2,16 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use quick_xml::escape::escape;
-use roxmltree::{Document, Node};
+use roxmltree::{Document, Node, ParsingOptions};
 
 use crate::control::Attachment;
 use crate::{Address, Endpoint};
 
 /// The namespace of our element in a domain's `<metadata>`.
 const NAMESPACE: &str = "urn:lrng:egd:1";
+
+/// Bounds the memory of a parsed domain. One with hundreds of devices has a few thousand nodes.
+const MAX_NODES: u32 = 500_000;
 
 /// The `<rng>` device for a guest that meets the daemon at `endpoint`.
 pub fn rng_element(endpoint: &Endpoint) -> Result<String> {
@@ -35,7 +38,16 @@ pub fn rng_element(endpoint: &Endpoint) -> Result<String> {
 
 /// What a domain's XML asks for, or `None` if its `<metadata>` has no element of ours.
 pub fn attachment(domain: &str) -> Result<Option<Attachment>> {
-    let document = Document::parse(domain).context("cannot read the domain's XML")?;
+    // A domain that does not ask for the daemon must start, whatever else its XML holds.
+    if domain.starts_with("<domain") && !domain.contains(NAMESPACE) {
+        return Ok(None);
+    }
+    let options = ParsingOptions {
+        nodes_limit: MAX_NODES,
+        ..ParsingOptions::default()
+    };
+    let document = Document::parse_with_options(domain, options);
+    let document = document.context("cannot read the domain's XML")?;
     let domain = document.root_element();
     let mut entries = children(domain, "metadata").flat_map(|metadata| metadata.children());
     let Some(ours) = entries.find(|entry| entry.tag_name().namespace() == Some(NAMESPACE)) else {

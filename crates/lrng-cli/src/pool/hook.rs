@@ -4,13 +4,18 @@
 //! too, and `release` after every end. It waits for the hook, which so must never call it back, and
 //! at a restore or a migration it takes anything that a hook prints for the domain's new XML.
 
-use std::io;
+use std::io::{self, Read};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use lrng_egd::control::Command;
 use lrng_egd::libvirt;
 use lrng_egd::report::Report;
+
+use crate::console;
+
+/// Four times what libvirt accepts as a domain's XML.
+const MAX_XML: u64 = 16 << 20;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -25,13 +30,13 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, send: impl Fn(Command) -> Result<Report>) -> Result<ExitCode> {
-    let domain = io::read_to_string(io::stdin());
+    let domain = read_domain();
     let tell = |command: fn(_) -> Command| -> Result<()> {
         let attachment = libvirt::attachment(&domain?)?;
         attachment.map_or(Ok(()), |attachment| send(command(attachment)).map(drop))
     };
     match args.operation.as_str() {
-        // An error stops the start, and the script logs it: better than a guest without entropy.
+        // An error stops the start, which is better than a guest without entropy.
         "prepare" => tell(Command::Replace)?,
         // libvirt has found the guest running, and would kill it over an error.
         "reconnect" | "attach" => drop(tell(Command::Replace)),
@@ -40,4 +45,11 @@ pub(super) fn run(args: &Args, send: impl Fn(Command) -> Result<Report>) -> Resu
         _ => {}
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn read_domain() -> Result<String> {
+    let (mut input, mut xml) = (console::Blocking(io::stdin()).take(MAX_XML + 1), Vec::new());
+    (input.read_to_end(&mut xml)).context("cannot read the domain's XML")?;
+    ensure!(input.limit() > 0, "the domain's XML is larger than 16 MiB");
+    Ok(String::from_utf8_lossy(&xml).into_owned())
 }

@@ -21,7 +21,7 @@ fn domain(class: &str) -> String {
 /// Stands in for the system log's command.
 const LOGGER: &str = "#!/bin/sh\necho noise; echo noise >&2; printf '%s\\n' \"$*\" >syslog\n";
 
-/// Returns what the hook logged, if it failed. It may print nothing.
+/// Returns what the hook logged, if it failed. It prints only the reason for a failure, on standard error.
 fn call(daemon: &Daemon, operation: &str, domain: &str) -> Option<String> {
     fs::write(daemon.path("domain.xml"), domain).unwrap();
     let (logger, syslog) = (daemon.path("logger"), daemon.path("syslog"));
@@ -38,9 +38,11 @@ fn call(daemon: &Daemon, operation: &str, domain: &str) -> Option<String> {
         .stdin(File::open(daemon.path("domain.xml")).unwrap())
         .output()
         .unwrap();
-    assert!(output.stdout.is_empty() && output.stderr.is_empty());
+    assert!(output.stdout.is_empty());
     let logged = fs::read_to_string(syslog).unwrap();
     assert_eq!(logged.is_empty(), output.status.success());
+    let reason = String::from_utf8(output.stderr).unwrap();
+    assert!(logged.ends_with(&reason) && reason.is_empty() == logged.is_empty());
     (!logged.is_empty()).then_some(logged)
 }
 
@@ -92,4 +94,26 @@ fn only_the_start_of_a_domain_that_asks_for_us_can_fail() {
             assert_eq!(call(&daemon, operation, xml), None);
         }
     }
+}
+
+#[test]
+fn the_hook_s_input_is_bounded() {
+    let daemon = Daemon::with_config(EXAMPLE);
+    for (operation, code, cause) in [("prepare", 2, "larger than 16 MiB"), ("release", 0, "")] {
+        let mut hook = daemon.manager(LRNG);
+        hook.args(["pool", "hook", "a", operation]);
+        let output = hook
+            .stdin(File::open("/dev/zero").unwrap())
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(code));
+        assert!(String::from_utf8(output.stderr).unwrap().contains(cause));
+    }
+    let nodes = "<a/>".repeat(1 << 20);
+    let ours = domain("gold").replace("<devices>", &format!("{nodes}<devices>"));
+    assert!(call(&daemon, "prepare", &ours).unwrap().contains("limit"));
+    assert_eq!(
+        call(&daemon, "prepare", &ours.replace("lrng:egd", "other")),
+        None
+    );
 }

@@ -42,6 +42,12 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     bench.check_alone("libvirt takes the element of `lrng pool xml`", || {
         define(&first, dir)
     });
+    bench.check_alone("virsh shows why the hook refuses a start", || {
+        second.run("sed s/metered/absent/ ../vm.xml >bad.xml")?;
+        let said = second.run("! virsh create bad.xml 2>&1")?;
+        ensure!(said.contains("has no class \"absent\""), said);
+        Ok(())
+    });
     bench.check_alone(
         "a domain is attached as it starts, and gets its class's rate",
         || {
