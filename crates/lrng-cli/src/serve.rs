@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", group = "what")]
     #[arg(conflicts_with_all = ["profile", "drng"])]
     config: Option<PathBuf>,
-    /// Check the configuration, and exit
+    /// Check that the daemon could start with these options, and exit
     #[arg(long)]
     check: bool,
     /// Where relative paths in --config start [default: that file's directory]
@@ -82,24 +82,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let config = config.with_state_dir(args.state_dir);
     let [pools, classes, guests] = config.counts();
     let summary = format!("pools: {pools}, classes: {classes}, guests: {guests}");
+    raise_descriptor_limit();
     if args.check {
-        config.check(control.as_deref())?;
+        for warning in Server::check(config, control.as_deref())? {
+            console::warn(warning);
+        }
         writeln!(console::out(), "the configuration is valid ({summary})")?;
         return Ok(ExitCode::SUCCESS);
     }
 
     let _log = service::start()?;
-    // Each guest takes two descriptors, and the usual soft limit is 1,024.
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    if let Err(error) = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: maximum,
-            maximum,
-        },
-    ) {
-        log::warn!("cannot raise the limit on open files: {error}");
-    }
     // Before there is a socket, so that no signal can leave one behind.
     let signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     let server = Server::new(config, control.as_deref())?;
@@ -115,6 +107,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     service::notify_ready();
     server.run()?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Each guest takes at least two descriptors, and the usual soft limit is 1,024.
+fn raise_descriptor_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let limit = Rlimit {
+        current: maximum,
+        maximum,
+    };
+    // If the limit stays too low, the server says so.
+    _ = setrlimit(Resource::Nofile, limit);
 }
 
 fn obey(mut signals: Signals, server: &Handle) {

@@ -1,12 +1,18 @@
 //! The control socket's protocol: a line of JSON each way, on a connection of its own.
+//!
+//! A command that has timed out never takes effect. The daemon sends one space just before it makes
+//! a change, and abandons the change if that fails. A client that gives up shuts its socket down,
+//! and then looks for that space once more. So both sides agree on which came first.
 
-use std::io::{BufReader, Write};
+use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Error, Result, anyhow};
 use serde::{Deserialize, Serialize};
+use socket2::{Domain, SockAddr, Socket, Type};
 
 use crate::Endpoint;
 use crate::report::Report;
@@ -56,18 +62,48 @@ pub(crate) type Reply = Result<Report, String>;
 
 /// Has the daemon at `socket` carry out a command, and returns its state after that.
 pub fn send(socket: &Path, command: &Command) -> Result<Report> {
-    let exchange = || -> Result<Reply> {
-        let mut stream = UnixStream::connect(socket)?;
-        stream.set_read_timeout(Some(TIMEOUT))?;
-        stream.write_all((serde_json::to_string(command)? + "\n").as_bytes())?;
-        Ok(serde_json::from_reader(BufReader::new(stream))?)
+    let at = socket.display();
+    let failure = |error: io::Error| match error.kind() {
+        ErrorKind::NotFound | ErrorKind::ConnectionRefused => anyhow!(
+            "no daemon answers at {at} (name its socket with --control or LRNG_CONTROL: by default \
+             `lrng serve --config` has control.sock beside its file, and `--socket` has none): \
+             {error}"
+        ),
+        ErrorKind::WouldBlock => anyhow!(
+            "the daemon at {at} did not answer within {} s, so the command is cancelled",
+            TIMEOUT.as_secs()
+        ),
+        ErrorKind::UnexpectedEof => anyhow!("the daemon at {at} closed the connection"),
+        _ => anyhow!("cannot reach the daemon at {at}: {error}"),
     };
-    let reply = exchange().with_context(|| {
-        format!(
-            "no daemon answers at {} (name its socket with --control or LRNG_CONTROL: by default \
-             `lrng serve --config` has control.sock beside its file, and `--socket` has none)",
-            socket.display()
-        )
-    })?;
+    let mut stream = connect(socket).map_err(failure)?;
+    let line = serde_json::to_string(command)? + "\n";
+    stream.write_all(line.as_bytes()).map_err(failure)?;
+    let first = first_byte(&stream).map_err(failure)?;
+    let reply: Reply =
+        serde_json::from_reader(BufReader::new(first.chain(stream))).with_context(|| {
+            format!("the daemon at {at} has taken the command, but its reply cannot be read")
+        })?;
     reply.map_err(Error::msg)
+}
+
+fn connect(path: &Path) -> io::Result<UnixStream> {
+    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    socket.set_read_timeout(Some(TIMEOUT))?;
+    // This also limits the wait for a place in the daemon's backlog.
+    socket.set_write_timeout(Some(TIMEOUT))?;
+    socket.connect(&SockAddr::unix(path)?)?;
+    Ok(socket.into())
+}
+
+/// Waits for the reply to begin, and cancels the command if it does not.
+fn first_byte(mut stream: &UnixStream) -> io::Result<[u8; 1]> {
+    let mut byte = [0];
+    if let Err(error) = stream.read_exact(&mut byte) {
+        let last_look = stream.shutdown(Shutdown::Both);
+        last_look
+            .and_then(|()| stream.read_exact(&mut byte))
+            .or(Err(error))?;
+    }
+    Ok(byte)
 }

@@ -20,6 +20,7 @@
 mod address;
 mod config;
 pub mod control;
+mod descriptors;
 mod files;
 pub mod libvirt;
 pub mod logging;

@@ -12,6 +12,18 @@ use crate::Endpoint;
 pub struct Report {
     /// Every pool, in the file's order.
     pub pools: Vec<Pool>,
+    /// The attached guests that the daemon remembers but cannot serve, by name.
+    #[serde(default)]
+    pub unserved_guests: Vec<UnservedGuest>,
+    /// When the configuration in force was read, in seconds since 1970.
+    #[serde(default)]
+    pub loaded_at: Option<u64>,
+    /// Why the last reload was refused, if it was.
+    #[serde(default)]
+    pub reload_problem: Option<String>,
+    /// Log lines that were dropped because standard error did not take them.
+    #[serde(default)]
+    pub dropped_log_lines: u64,
 }
 
 impl Report {
@@ -23,7 +35,9 @@ impl Report {
 
     /// The figures in Prometheus's text format.
     pub fn metrics(&self) -> anyhow::Result<String> {
-        crate::metrics::render(self)
+        let mut text = Vec::new();
+        crate::metrics::write(self, &mut text)?;
+        Ok(String::from_utf8(text)?)
     }
 }
 
@@ -50,10 +64,47 @@ pub struct Pool {
     pub source_bytes: u64,
     /// Failed health tests since the pool started.
     pub health_failures: u64,
+    /// The time since its generator's last sufficient seed. A passthrough pool has no generator.
+    #[serde(default)]
+    pub seed_age_seconds: Option<f64>,
+    /// Its generator's own sources, and its outside source. A stopped pool has none.
+    #[serde(default)]
+    pub sources: Vec<Source>,
     /// Its classes, in the file's order.
     pub classes: Vec<Class>,
     /// Its guests, by name.
     pub guests: Vec<Guest>,
+}
+
+/// One of a pool's sources of entropy.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Source {
+    /// `os`, `cpu`, `jitter` or `outside`.
+    pub name: String,
+    /// `starting`, `healthy` or `failed`.
+    pub health: String,
+    /// Its failures since the pool started.
+    pub failures: u64,
+}
+
+impl Source {
+    /// Whether it has failed, and has not recovered.
+    pub fn has_failed(&self) -> bool {
+        self.health == lrng_core::health::Health::Failed.name()
+    }
+}
+
+/// An attached guest that does not fit the configuration, or whose socket cannot be opened.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UnservedGuest {
+    /// Its name.
+    pub name: String,
+    /// The pool that it asked for.
+    pub pool: Option<String>,
+    /// The class that it asked for.
+    pub class: Option<String>,
+    /// Why it is not served.
+    pub problem: String,
 }
 
 /// A share of a pool.
@@ -87,6 +138,9 @@ pub struct Guest {
     pub trusted: bool,
     /// Whether it was attached, and so is not in the file.
     pub attached: bool,
+    /// Why a new client cannot connect to it now.
+    #[serde(default)]
+    pub problem: Option<String>,
     /// Its open connections.
     pub connections: u64,
     /// Those of them with a request that waits.

@@ -1,5 +1,6 @@
 //! `lrng pool`: manages a running daemon over its control socket.
 
+mod check;
 mod hook;
 mod tables;
 
@@ -7,9 +8,9 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use lrng_egd::control::{self, Attachment, Command};
-use lrng_egd::report::{Guest, Pool, Report};
+use lrng_egd::report::{Guest, Pool, Report, UnservedGuest};
 use lrng_egd::{Address, Endpoint, libvirt};
 use serde::Serialize;
 
@@ -46,6 +47,13 @@ enum Action {
         /// The pool's name
         pool: Option<String>,
     },
+    /// Check the daemon's health, for monitoring
+    ///
+    /// The exit code is 0 if all is well, 1 if there are problems, and 2 if the daemon does not
+    /// answer. A problem is a stopped pool, a failed source, a guest that is not served or a
+    /// refused reload.
+    #[command(after_help = "Example:\n  lrng pool check")]
+    Check,
     /// Open a stopped pool's source afresh
     #[command(after_help = "Example:\n  lrng pool start default")]
     Start {
@@ -146,19 +154,39 @@ pub fn run(args: Args) -> Result<ExitCode> {
     );
     ensure!(has_tables || !json, "this command has no --json");
     let send = |command| control::send(&control, &command);
-    let list = |report: Report| render(json, &report, |report| tables::list(&report.pools));
+    let list = |report: Report| {
+        render(json, &report, |report| {
+            tables::join([tables::list(&report.pools), tables::problems(report)])
+        })
+    };
+    let mut code = ExitCode::SUCCESS;
     let text = match action {
         Action::List => list(send(Command::Report)?)?,
+        Action::Check => {
+            let verdict = check::Verdict::of(&send(Command::Report)?);
+            code = ExitCode::from(u8::from(!verdict.healthy));
+            render(json, &verdict, check::Verdict::text)?
+        }
         Action::Start { pool } => list(send(Command::Start(pool))?)?,
         Action::Stop { pool } => list(send(Command::Stop(pool))?)?,
         Action::Reload => list(send(Command::Reload)?)?,
         Action::Detach { guest } => list(send(Command::Detach(guest))?)?,
         Action::Show { pool: None } => render(json, &send(Command::Report)?, |report| {
-            Vec::from_iter(report.pools.iter().map(tables::show)).join("\n")
+            tables::join((report.pools.iter().map(tables::show)).chain([tables::problems(report)]))
         })?,
         Action::Show { pool: Some(name) } => {
-            let report = send(Command::Report)?;
-            render(json, pool_named(&report, &name)?, tables::show)?
+            let mut report = send(Command::Report)?;
+            report.pools.retain(|pool| pool.name == name);
+            (report.unserved_guests)
+                .retain(|guest| guest.pool.as_ref().is_none_or(|it| *it == name));
+            let pool = report.pools.first();
+            let shown = ShownPool {
+                pool: pool.with_context(|| format!("there is no pool {name:?}"))?,
+                unserved_guests: &report.unserved_guests,
+            };
+            render(json, &shown, |shown| {
+                tables::join([tables::show(shown.pool), tables::problems(&report)])
+            })?
         }
         Action::Attach(attach) => {
             let name = attach.guest.clone();
@@ -184,7 +212,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Action::Hook(hook) => return hook::run(&hook, send),
     };
     console::out().write_all(text.as_bytes())?;
-    Ok(ExitCode::SUCCESS)
+    Ok(code)
+}
+
+/// A pool, with the unserved guests that asked for it or for no pool in particular.
+#[derive(Serialize)]
+struct ShownPool<'a> {
+    #[serde(flatten)]
+    pool: &'a Pool,
+    unserved_guests: &'a [UnservedGuest],
 }
 
 fn render<T: Serialize>(json: bool, value: &T, table: impl Fn(&T) -> String) -> Result<String> {
@@ -194,12 +230,11 @@ fn render<T: Serialize>(json: bool, value: &T, table: impl Fn(&T) -> String) -> 
     })
 }
 
-fn pool_named<'a>(report: &'a Report, name: &str) -> Result<&'a Pool> {
-    let pool = report.pools.iter().find(|pool| pool.name == name);
-    pool.with_context(|| format!("there is no pool {name:?}"))
-}
-
 fn guest_named<'a>(report: &'a Report, name: &str) -> Result<&'a Guest> {
     let guest = report.guest(name);
+    let mut unserved = report.unserved_guests.iter();
+    if let (None, Some(unserved)) = (guest, unserved.find(|guest| guest.name == name)) {
+        bail!("guest {name:?} is not served: {}", unserved.problem);
+    }
     guest.with_context(|| format!("there is no guest {name:?}"))
 }

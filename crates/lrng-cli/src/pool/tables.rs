@@ -1,7 +1,9 @@
 //! A report as tables for people.
 
 use comfy_table::{Table, presets};
-use lrng_egd::report::{Guest, Pool};
+use lrng_egd::report::{Guest, Pool, Report};
+
+use super::check;
 
 pub(super) fn list(pools: &[Pool]) -> String {
     let head = ["POOL", "SOURCE", "RATE", "GUESTS", "SERVED", "STATE"];
@@ -34,11 +36,23 @@ pub(super) fn show(pool: &Pool) -> String {
         let (rate, served) = (class.rate.to_string(), class.served_bytes.to_string());
         [text(&class.name), parent, rate, cell(class.ceil), served]
     });
-    let mut tables = vec![
+    join([
         list(std::slice::from_ref(pool)),
         classes,
         guests(&pool.guests),
-    ];
+    ])
+}
+
+/// The guests that are not served, a line for each.
+pub(super) fn problems(report: &Report) -> String {
+    check::guest_problems(report)
+        .map(|line| line + "\n")
+        .collect()
+}
+
+/// Puts a blank line between the parts that are not empty.
+pub(super) fn join(parts: impl IntoIterator<Item = String>) -> String {
+    let mut tables = Vec::from_iter(parts);
     tables.retain(|table| !table.is_empty());
     tables.join("\n")
 }

@@ -8,7 +8,8 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::process::{Daemon, LRNG};
+use crate::monitoring::with_unserved_guest;
+use crate::process::LRNG;
 
 /// Each optional field has a value somewhere, and each metric a row.
 const CONFIG: &str = "[[pool]]\nname = 'p'\nrate = 9\n\
@@ -42,16 +43,18 @@ fn fields(path: &str, value: &Value, found: &mut BTreeSet<String>) {
 
 /// A metric's name and labels.
 fn metric(row: &str) -> Option<String> {
-    let (name, labels) = row.split_once('{')?;
+    let (name, labels) = row
+        .split_once(['{', ' '])
+        .filter(|(name, _)| *name != "#")?;
     let labels = labels
         .split(',')
         .filter_map(|it| Some(it.split_once('=')?.0));
-    Some(format!("{name} {}", Vec::from_iter(labels).join(" ")))
+    Some(Vec::from_iter([name].into_iter().chain(labels)).join(" "))
 }
 
 #[test]
 fn json_fields_metrics_and_configuration_keys_are_as_listed() {
-    let daemon = Daemon::with_config(CONFIG);
+    let daemon = with_unserved_guest(CONFIG);
     let mut noise = fastrand::Rng::with_seed(1);
     let samples = Vec::from_iter((0..10_000).map(|_| noise.u8(..4)));
     fs::write(daemon.path("samples"), samples).unwrap();
@@ -73,6 +76,7 @@ fn json_fields_metrics_and_configuration_keys_are_as_listed() {
         "assess samples --iid --json",
         "conditioning --n-in 8 --n-out 8 --h-in 1 --json",
         "pool list --json",
+        "pool check --json",
     ] {
         let (report, mut found) = (serde_json::from_slice(&run(line).stdout), BTreeSet::new());
         fields("", &report.expect(line), &mut found);

@@ -3,8 +3,11 @@
 
 #![cfg(target_os = "linux")]
 
+mod check;
 mod formats;
 mod hook;
+mod limits;
+mod monitoring;
 mod pool;
 mod process;
 mod serve;

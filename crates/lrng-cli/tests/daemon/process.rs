@@ -36,7 +36,11 @@ impl Daemon {
     pub fn notifying(config: &str, words: &str, manager: Option<&str>) -> Self {
         let dir = TempDir::new().unwrap();
         fs::write(dir.path().join("egd.toml"), config).unwrap();
-        let mut serve = Command::new(LRNG);
+        Self::spawn(Command::new(LRNG), dir, words, manager)
+    }
+
+    /// Runs `serve`, which is the `lrng` command or a wrapper of it, in `dir`.
+    pub fn spawn(mut serve: Command, dir: TempDir, words: &str, manager: Option<&str>) -> Self {
         serve
             .arg("serve")
             .args(words.split(' '))

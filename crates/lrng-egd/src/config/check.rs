@@ -1,34 +1,44 @@
-//! Holds a configuration against the file system and the control socket, and opens nothing.
+//! Compares a configuration with the file system, the network and the control socket.
 
-use std::fs::{self, FileType};
-use std::os::unix::fs::FileTypeExt;
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::net::IpAddr;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{Config, Place};
-use crate::net::Listener;
+use crate::net::{self, Access, Listener};
 use crate::source::Origin;
 use crate::{Address, Endpoint};
 
+/// A socket that the configuration names.
+#[derive(Clone, Copy)]
+struct Use<'a> {
+    address: &'a Address,
+    /// `None` if the daemon connects to the socket.
+    access: Option<Access>,
+    place: &'a Place,
+}
+
 impl Config {
-    /// Finds the sockets that could not be opened with this `control` socket, and the paths that
-    /// lead to the wrong kind of file. A source or a peer that is absent may yet appear.
-    pub fn check(&self, control: Option<&Path>) -> Result<()> {
+    /// Finds the sockets that this process could not open, and the paths that lead to the wrong
+    /// kind of file. A source or a peer that is absent may yet appear.
+    pub(crate) fn check_files(&self, control: Option<&Address>) -> Result<()> {
+        // A daemon that is running holds its own sockets until it is reloaded or restarted.
+        let is_running = control.is_some_and(|control| net::dial(control).is_ok());
         if let Some(control) = control {
-            let control = Address::Unix(control.into()).relative_to(Path::new("."))?;
-            Listener::check(&control)?;
-            self.check_clear_of(&control)?;
+            Listener::check(control, Access::default(), is_running)?;
         }
-        for (endpoint, place) in self.endpoints() {
-            let checked = match &endpoint {
-                Endpoint::Listen(address) => Listener::check(address),
-                Endpoint::Connect(Address::Unix(path)) => {
-                    check_kind(path, FileType::is_socket, "socket")
-                }
-                Endpoint::Connect(Address::Tcp(_)) => Ok(()),
+        for socket in self.sockets() {
+            let checked = match (socket.address, socket.access) {
+                (address, Some(access)) => Listener::check(address, access, is_running),
+                (Address::Unix(path), None) => check_is_socket(path),
+                (Address::Tcp(_), None) => Ok(()),
             };
-            checked.with_context(|| place.clone())?;
+            checked.with_context(|| socket.place.clone())?;
         }
         for pool in &self.pools {
             if let Some(origin) = pool.recipe.origin() {
@@ -38,40 +48,85 @@ impl Config {
         Ok(())
     }
 
-    /// Refuses any use of the control socket's address, however it is spelled.
-    pub(crate) fn check_clear_of(&self, control: &Address) -> Result<()> {
-        let dir = |path: &Path| path.parent()?.canonicalize().ok();
-        for (endpoint, place) in self.endpoints() {
-            let address = endpoint.address();
-            let is_control = matches!(
-                (address, control),
-                (Address::Unix(a), Address::Unix(b))
-                    if a.file_name() == b.file_name() && dir(a) == dir(b)
+    /// Refuses two listeners on one socket, and any use of the control socket, however their
+    /// addresses are spelled.
+    pub(crate) fn check_distinct(&self, control: Option<&Address>) -> Result<()> {
+        let control = control.and_then(directory_entry);
+        let (mut entries, mut ports) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for socket in self.sockets() {
+            let Use { address, place, .. } = socket;
+            let entry = directory_entry(address);
+            ensure!(
+                entry.is_none() || entry != control,
+                "{place}: {address} is the control socket"
             );
-            ensure!(!is_control, "{place}: {address} is the control socket");
+            let rival = match address {
+                _ if socket.access.is_none() => None,
+                Address::Unix(_) => entry.and_then(|entry| entries.insert(entry, socket)),
+                Address::Tcp(at) => {
+                    let (others, ip) =
+                        (ports.entry(at.port()).or_default(), at.ip().to_canonical());
+                    let overlaps = |other| covers(ip, other) || covers(other, ip);
+                    let rival = others.iter().copied().find(|&(other, _)| overlaps(other));
+                    others.push((ip, socket));
+                    rival.map(|(_, rival)| rival)
+                }
+            };
+            if let Some(rival) = rival {
+                bail!(
+                    "{place}: {address} is the same socket as {} ({})",
+                    rival.address,
+                    rival.place
+                );
+            }
         }
         Ok(())
     }
 
-    /// Every socket of the guests, the metrics and the sources.
-    fn endpoints(&self) -> impl Iterator<Item = (Endpoint, &Place)> {
-        let guests = self.guests.all().iter();
-        let guests = guests.map(|guest| (guest.endpoint.clone(), &guest.place));
-        let metrics = self.metrics.iter();
-        let metrics = metrics.map(|(address, place)| (Endpoint::Listen(address.clone()), place));
+    /// Every socket of the metrics, the guests and the sources.
+    fn sockets(&self) -> impl Iterator<Item = Use<'_>> {
+        let metrics = self.metrics.iter().map(|(address, place)| Use {
+            address,
+            access: Some(Access::default()),
+            place,
+        });
+        let guests = self.guests.all().iter().map(|guest| Use {
+            address: guest.endpoint.address(),
+            access: matches!(guest.endpoint, Endpoint::Listen(_)).then_some(guest.access),
+            place: &guest.place,
+        });
         let sources = self
             .pools
             .iter()
             .filter_map(|pool| match pool.recipe.origin()? {
-                Origin::Server(address) => Some((Endpoint::Connect(address.clone()), &pool.place)),
+                Origin::Server(address) => Some(Use {
+                    address,
+                    access: None,
+                    place: &pool.place,
+                }),
                 Origin::Device(_) => None,
             });
-        guests.chain(metrics).chain(sources)
+        metrics.chain(guests).chain(sources)
     }
 }
 
-fn check_kind(path: &Path, is_right: fn(&FileType) -> bool, kind: &str) -> Result<()> {
-    let is_wrong = fs::metadata(path).is_ok_and(|file| !is_right(&file.file_type()));
-    ensure!(!is_wrong, "{path:?} is no {kind}");
+/// The device and inode of a Unix socket's directory, and the socket's name in that directory.
+fn directory_entry(address: &Address) -> Option<(u64, u64, &OsStr)> {
+    let Address::Unix(path) = address else {
+        return None;
+    };
+    let dir = fs::metadata(path.parent()?).ok()?;
+    Some((dir.dev(), dir.ino(), path.file_name()?))
+}
+
+/// Whether a listener on `ip` takes the same port of `other`.
+fn covers(ip: IpAddr, other: IpAddr) -> bool {
+    let reaches = || ip.is_ipv4() == other.is_ipv4() || (ip.is_ipv6() && net::is_dual_stack());
+    ip == other || (ip.is_unspecified() && reaches())
+}
+
+fn check_is_socket(path: &Path) -> Result<()> {
+    let is_wrong = fs::metadata(path).is_ok_and(|file| !file.file_type().is_socket());
+    ensure!(!is_wrong, "{path:?} is no socket");
     Ok(())
 }

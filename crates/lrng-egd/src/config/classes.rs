@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, ensure};
 
 use super::check_name;
-use super::file::{self, Lines};
+use super::file;
+use super::lines::Lines;
 use crate::shaper::{Class, Shape};
 
-const MAX_CLASSES: usize = 256;
+pub(super) const MAX_CLASSES: usize = 256;
 const MAX_DEPTH: usize = 8;
 
 pub(super) fn shape(pool: &file::Pool, lines: &Lines) -> Result<Shape> {

@@ -1,14 +1,9 @@
-//! The TOML file's tables as they are written, and the way from a value back to its line.
+//! The TOML file's tables as they are written.
 
-use std::ops::Range;
-use std::path::Path;
-
-use anyhow::{Context, Result, anyhow};
 use lrng_core::{ParseRateError, Rate};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::Place;
 use crate::{Address, Mode};
 
 #[derive(Deserialize)]
@@ -98,53 +93,5 @@ impl TryFrom<toml::Value> for EntropyRate {
             _ => String::new(),
         };
         text.parse().map(Self)
-    }
-}
-
-/// Names the lines of one file.
-pub(super) struct Lines<'a> {
-    file: &'a Path,
-    breaks: Vec<usize>,
-}
-
-impl<'a> Lines<'a> {
-    pub(super) fn new(file: &'a Path, text: &str) -> Self {
-        Self {
-            file,
-            breaks: text.match_indices('\n').map(|(at, _)| at).collect(),
-        }
-    }
-
-    pub(super) fn place(&self, span: Range<usize>) -> Place {
-        let line = 1 + self.breaks.partition_point(|&at| at < span.start);
-        Place(format!("{}, line {line}", self.file.display()))
-    }
-
-    pub(super) fn tables(&self, text: &str) -> Result<Tables> {
-        toml::from_str(text).map_err(|error| {
-            let place = self.place(error.span().unwrap_or_default());
-            anyhow!("{place}: {}", error.message())
-        })
-    }
-
-    /// Runs `check` on a value, and blames the value's line for an error.
-    pub(super) fn check<T, U>(
-        &self,
-        value: &Spanned<T>,
-        check: impl FnOnce(&T) -> Result<U>,
-    ) -> Result<U> {
-        check(value.get_ref()).with_context(|| self.place(value.span()))
-    }
-
-    /// The same for a value that may be absent.
-    pub(super) fn check_any<T, U>(
-        &self,
-        value: &Option<Spanned<T>>,
-        check: impl FnOnce(&T) -> Result<U>,
-    ) -> Result<Option<U>> {
-        value
-            .as_ref()
-            .map(|value| self.check(value, check))
-            .transpose()
     }
 }

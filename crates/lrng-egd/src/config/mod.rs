@@ -3,6 +3,7 @@
 mod check;
 mod classes;
 mod file;
+mod lines;
 mod resolve;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ use crate::source::{Origin, Recipe};
 use crate::{Address, Endpoint, Mode};
 
 const MAX_FILE: u64 = 4 << 20;
+const MAX_POOLS: usize = 64;
 const MAX_GUESTS: usize = 10_000;
 const MAX_NAME: usize = 255;
 
@@ -229,6 +231,13 @@ impl Config {
             .file
             .as_ref()
             .context("the daemon was started without a file")?;
+        // Reading a pipe could stall every guest.
+        let is_special = file.metadata().is_ok_and(|found| !found.is_file());
+        ensure!(
+            !is_special,
+            "{} is no regular file, so it cannot be read again",
+            file.display()
+        );
         Ok(Self::load(file, Some(&self.dir))?.with_state_dir(self.state_dir.clone()))
     }
 

@@ -7,18 +7,17 @@ use lrng_core::drng::DrngKind;
 use lrng_core::{Policy, Profile};
 use toml::Spanned;
 
-use super::file::{self, Lines};
-use super::{CONNECTIONS, Config, Guest, Guests, MAX_CONNECTIONS, Pool};
+use super::file;
+use super::lines::Lines;
+use super::{CONNECTIONS, Config, Guest, Guests, MAX_CONNECTIONS, MAX_POOLS, Pool};
 use super::{check_name, check_reach, classes};
 use crate::net::Access;
 use crate::source::{Origin, Outside, Recipe};
 use crate::{Endpoint, Mode};
 
-const MAX_POOLS: usize = 64;
-
 pub(super) fn parse(text: &str, file: &Path, dir: &Path) -> Result<Config> {
-    let lines = Lines::new(file, text);
-    let tables = lines.tables(text)?;
+    let lines = Lines::new(file, text)?;
+    let tables = lines.tables()?;
     ensure!(
         !tables.pool.is_empty(),
         "{}: there is no [[pool]]",

@@ -149,3 +149,39 @@ fn an_attached_guest_s_name_cannot_lead_out_of_the_directory() {
         "listen unix:/run/x/a.sock"
     );
 }
+
+/// Each table has a heading with spaces in it, and as many keys as the size of the file allows.
+#[test]
+fn the_largest_configuration_is_read() {
+    let mut text = String::new();
+    for pool in 0..MAX_POOLS {
+        text += &format!("[[ pool ]]\nname = '{pool}'\nsource = '/a'\nentropy_rate = 0.5\n");
+        for class in 0..classes::MAX_CLASSES {
+            text +=
+                &format!("[[ pool . class ]]\nname = '{class}'\nrate = 1\nceil = 1\nburst = 1\n");
+        }
+    }
+    for guest in 0..MAX_GUESTS {
+        text += &format!(
+            "[[ pool . guest ]] # one\nname = '{guest}'\nclass = '0'\nlisten = 'unix:{guest}'\n\
+             qemu = true\ntrusted = true\nmax_connections = 1\nowner = '0'\nmode = '600'\n\
+             allow_remote = true\n\n"
+        );
+    }
+    assert_eq!(parse(&text).unwrap().counts(), [64, 64 * 256, 10_000]);
+}
+
+#[test]
+fn comments_and_blank_lines_count_only_as_lines() {
+    let padding = "\r\n#\n \t\n".repeat(600_000);
+    assert_eq!(
+        parse(&(padding.clone() + EXAMPLE)).unwrap().counts(),
+        [1, 1, 1]
+    );
+    let mistake = padding + "[[pool]]\nname = '''\n# a\n\n''' # b\n\nrate = 0";
+    let error = parse(&mistake).unwrap_err().to_string();
+    assert!(error.starts_with("egd.toml, line 1800007: "), "{error}");
+    let name = &parse(&mistake.replace("= 0", "= 1")).unwrap().pools[0].name;
+    assert_eq!(name, "# a\n\n");
+    assert!(parse(&EXAMPLE.replace('\n', "\r")).is_err());
+}

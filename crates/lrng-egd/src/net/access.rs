@@ -70,10 +70,9 @@ impl Access {
     pub(super) fn apply(self, path: &Path) -> Result<()> {
         // The mode comes first, while the file is still the daemon's.
         fs::set_permissions(path, Permissions::from_mode(self.mode.0))
-            .with_context(|| format!("cannot set the mode of {path:?}"))?;
+            .context("cannot set the socket's mode")?;
         let user = self.user.unwrap_or_else(uzers::get_effective_uid);
-        lchown(path, Some(user), self.group)
-            .with_context(|| format!("cannot set the owner of {path:?}"))
+        lchown(path, Some(user), self.group).context("cannot set the socket's owner")
     }
 
     /// As [`apply`](Self::apply), and takes back a group that `before` had let in.

@@ -21,8 +21,8 @@ use crate::Address;
 /// What the kernel may queue for a client that does not read. It doubles the figure.
 const SEND_BUFFER: usize = 16 * 1024;
 
-/// Silence after which a TCP peer is probed, so that a dead one gives up its connection.
-const KEEPALIVE: Duration = Duration::from_secs(60);
+/// How often a silent TCP peer is probed, so that a dead one gives up its connection.
+const KEEPALIVE: Duration = Duration::from_secs(10);
 
 fn open(address: &Address) -> io::Result<(Socket, SockAddr)> {
     let (domain, address) = match address {
@@ -38,7 +38,8 @@ fn open(address: &Address) -> io::Result<(Socket, SockAddr)> {
 fn tune(socket: &Socket, address: &Address) -> io::Result<()> {
     if let Address::Tcp(_) = address {
         socket.set_tcp_nodelay(true)?;
-        socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
+        let keepalive = TcpKeepalive::new().with_time(KEEPALIVE);
+        socket.set_tcp_keepalive(&keepalive.with_interval(KEEPALIVE))?;
     }
     socket.set_send_buffer_size(SEND_BUFFER)
 }
@@ -81,6 +82,12 @@ pub(crate) fn wait(fd: impl AsFd, events: PollFlags, timeout: Duration) -> io::R
         Err(rustix::io::Errno::INTR) => Ok(false),
         ready => Ok(ready? > 0),
     }
+}
+
+/// Whether a socket that listens on `[::]` takes IPv4's port too.
+pub(crate) fn is_dual_stack() -> bool {
+    let only_v6 = Socket::new(Domain::IPV6, Type::STREAM, None).and_then(|new| new.only_v6());
+    matches!(only_v6, Ok(false))
 }
 
 /// Whether an error only means "not now".

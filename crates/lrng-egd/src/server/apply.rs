@@ -5,181 +5,138 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result};
 
+use super::admin::{AdminSocket, Requester, Service};
 use super::attachments::Attachments;
-use super::office::{Office, Service};
 use super::token::Target;
 use super::{Guest, Pool, Server};
-use crate::control::Command;
+use crate::descriptors::{self, Reserve};
 use crate::net::{self, Listener};
+use crate::report::UnservedGuest;
 use crate::source::Supply;
 use crate::{Config, Endpoint, config};
+
+/// What a change is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Change<'a> {
+    /// The start, or a reload.
+    Load,
+    Attach(&'a str),
+    Detach,
+}
 
 /// What was opened for a change. Dropping it undoes that.
 struct Prepared {
     supplies: Vec<Option<Supply>>,
     /// The guests at new endpoints.
-    newcomers: Vec<(config::Guest, Option<Listener>)>,
-    metrics: Option<Office>,
+    new_guests: Vec<(config::Guest, Option<Listener>)>,
+    metrics: Option<AdminSocket>,
 }
 
+/// Why attached guests cannot be served, by their names.
+type Refusals = HashMap<String, Error>;
+
 impl Server {
-    pub(super) fn execute(&mut self, command: Command) -> Result<()> {
-        match command {
-            Command::Report => {}
-            Command::Start(name) => {
-                let waker = self.handle.waker.clone();
-                let pool = self.pool_named(&name)?;
-                if pool.supply.is_none() {
-                    pool.supply = Some(Supply::start(&name, &pool.spec.recipe, waker)?);
-                    log::info!("pool {name:?} started");
-                }
-            }
-            Command::Stop(name) => {
-                self.pool_named(&name)?.supply = None;
-                log::info!("pool {name:?} stopped");
-            }
-            Command::Reload => {
-                let config = self.config.reread();
-                config
-                    .and_then(|config| self.apply(config, self.attachments.clone(), None))
-                    .inspect_err(|error| {
-                        log::warn!("the configuration stays as it was: {error:#}")
-                    })?;
-                log::info!("the configuration was reloaded");
-            }
-            Command::Attach(attachment) => {
-                let name = &attachment.name;
-                let mut attached = self.attachments.list.iter();
-                ensure!(
-                    !attached.any(|old| old.name == *name && *old != attachment),
-                    "guest {name:?} is attached already, with other settings: pass --replace"
-                );
-                self.execute(Command::Replace(attachment))?;
-            }
-            Command::Replace(attachment) => {
-                let name = attachment.name.clone();
-                let mut attachments = self.attachments.without(&name);
-                attachments.list.push(attachment);
-                self.apply(self.config.clone(), attachments, Some(&name))?;
-                log::info!("guest {name:?} attached");
-            }
-            Command::Detach(name) => {
-                if let Some(guest) = self.config.guests.named(&name) {
-                    let is_attached = self.attachments.list.iter().any(|a| a.name == name);
-                    ensure!(
-                        is_attached,
-                        "guest {name:?} is not attached: see {}",
-                        guest.place
-                    );
-                }
-                let attachments = self.attachments.without(&name);
-                if attachments == self.attachments {
-                    bail!("there is no guest {name:?}");
-                }
-                self.apply(self.config.clone(), attachments, None)?;
-                log::info!("guest {name:?} detached");
-            }
-        }
-        Ok(())
-    }
-
-    fn pool_named(&mut self, name: &str) -> Result<&mut Pool> {
-        let pool = self.pools.iter_mut().find(|pool| pool.spec.name == name);
-        pool.with_context(|| format!("there is no pool {name:?}"))
-    }
-
-    /// Runs `config` with `attachments`, of which `newcomer` is being attached now.
+    /// Runs `config` with `attachments`.
     ///
-    /// A saved attachment that does not fit keeps no daemon from starting: it lies dormant, and is
-    /// tried again at each change. But no change may cut off an attached guest that is running.
+    /// A saved attachment that does not fit never keeps the daemon from starting. It is reported as
+    /// unserved, and tried again at each change. But no change may cut off an attached guest that
+    /// is being served.
     pub(super) fn apply(
         &mut self,
         config: Config,
         attachments: Attachments,
-        newcomer: Option<&str>,
+        change: Change,
+        requester: &Requester,
     ) -> Result<()> {
-        let running = self
-            .guests
-            .iter()
-            .map(|(_, guest)| &guest.spec)
-            .filter(|spec| spec.attached);
-        let needed: HashSet<&str> = running
+        let specs = self.guests.iter().map(|(_, guest)| &guest.spec);
+        let served: HashSet<&str> = (specs.filter(|spec| spec.attached))
             .map(|spec| spec.name.as_str())
-            .chain(newcomer)
             .collect();
+        let is_needed = |name: &str| served.contains(name) || change == Change::Attach(name);
         let mut whole = config.clone();
-        // Dormant ones come last, so that they take no running guest's address.
-        let (first, dormant): (Vec<_>, _) = attachments
-            .list
-            .iter()
-            .partition(|attachment| needed.contains(&*attachment.name));
-        for attachment in first {
+        // The optional ones come last, so that they take no served guest's address.
+        let (needed, optional): (Vec<_>, _) =
+            (attachments.list.iter()).partition(|attachment| is_needed(&attachment.name));
+        for attachment in needed {
             let name = &attachment.name;
-            whole.attach(attachment).with_context(|| match newcomer {
-                Some(_) => format!("cannot attach guest {name:?}"),
-                None => format!("the attached guest {name:?} would be cut off"),
+            whole.attach(attachment).with_context(|| match change {
+                Change::Attach(_) => format!("cannot attach guest {name:?}"),
+                _ => format!("the attached guest {name:?} would be cut off"),
             })?;
         }
-        for attachment in dormant {
+        if change != Change::Detach {
+            whole.check_distinct(self.control.as_ref().map(AdminSocket::address))?;
+        }
+        let mut refusals = Refusals::new();
+        for attachment in optional {
             if let Err(error) = whole.attach(attachment) {
-                log::warn!("guest {:?} is not served: {error:#}", attachment.name);
+                refusals.insert(attachment.name.clone(), error);
             }
         }
-        if let Some(control) = &self.control {
-            whole.check_clear_of(control.address())?;
+        if change == Change::Load
+            && let Some(warning) = descriptors::check_limit(&whole)?
+        {
+            log::warn!("{warning}");
         }
-        let prepared = self.prepare(&whole, &needed)?;
-        let saved = self
-            .set_access(&whole)
-            .and_then(|()| match attachments == self.attachments {
-                true => Ok(()),
-                false => attachments.save(),
-            });
+        let prepared = self.prepare(&whole, is_needed, &mut refusals)?;
+        self.restore_sockets(&whole, change)?;
+        let saved = self.set_access(&whole).and_then(|()| {
+            let is_saved = attachments == self.attachments && !attachments.is_lost();
+            match is_saved {
+                true => requester.confirm(),
+                false => attachments.save_if(|| requester.confirm()),
+            }
+        });
         if let Err(error) = saved {
             self.restore_access();
             return Err(error);
         }
-        self.commit(&whole, prepared);
+        self.commit(&whole, prepared, &mut refusals);
         (self.config, self.attachments) = (config, attachments);
+        self.note_unserved(refusals);
         Ok(())
     }
 
-    fn prepare(&self, config: &Config, needed: &HashSet<&str>) -> Result<Prepared> {
-        let known: HashSet<_> = self
-            .guests
-            .iter()
+    fn prepare(
+        &self,
+        config: &Config,
+        is_needed: impl Fn(&str) -> bool,
+        refusals: &mut Refusals,
+    ) -> Result<Prepared> {
+        let registry = self.poll.registry();
+        // This comes before the guests, so that no attached one takes its address.
+        let metrics = match &config.metrics {
+            Some((address, place))
+                if self.metrics.as_ref().map(AdminSocket::address) != Some(address) =>
+            {
+                let socket = AdminSocket::open(address, Service::Metrics, registry);
+                Some(socket.with_context(|| place.clone())?)
+            }
+            _ => None,
+        };
+        let known: HashSet<_> = (self.guests.iter())
             .map(|(_, guest)| &guest.spec.endpoint)
             .collect();
-        let mut newcomers = Vec::new();
-        for spec in config
-            .guests
-            .all()
-            .iter()
-            .filter(|spec| !known.contains(&spec.endpoint))
-        {
-            let listener = match &spec.endpoint {
-                Endpoint::Listen(address) => Listener::bind(address, spec.access).map(Some),
-                Endpoint::Connect(_) => Ok(None),
-            };
-            match listener {
-                Ok(listener) => newcomers.push((spec.clone(), listener)),
-                Err(error) if spec.attached && !needed.contains(&*spec.name) => {
-                    log::warn!("guest {:?} is not served: {error:#}", spec.name);
+        let reserve = Reserve::of(config).left_by_listeners;
+        let open = |spec: &config::Guest| match &spec.endpoint {
+            Endpoint::Listen(address) => {
+                descriptors::check_free(registry, reserve)?;
+                Listener::bind(address, spec.access).map(Some)
+            }
+            Endpoint::Connect(_) => Ok(None),
+        };
+        let mut new_guests = Vec::new();
+        for spec in (config.guests.all().iter()).filter(|spec| !known.contains(&spec.endpoint)) {
+            match open(spec) {
+                Ok(listener) => new_guests.push((spec.clone(), listener)),
+                Err(error) if spec.attached && !is_needed(&spec.name) => {
+                    refusals.insert(spec.name.clone(), error);
                 }
                 Err(error) => return Err(error.context(spec.place.clone())),
             }
         }
-        let metrics = match &config.metrics {
-            Some((address, place))
-                if self.metrics.as_ref().map(Office::address) != Some(address) =>
-            {
-                let office = Office::open(address, Service::Metrics, self.poll.registry());
-                Some(office.with_context(|| place.clone())?)
-            }
-            _ => None,
-        };
         let supply = |spec: &config::Pool| {
             let old = self.pools.iter().find(|pool| pool.spec.name == spec.name);
             if old.is_some_and(|old| old.supply.is_none() || old.spec.recipe == spec.recipe) {
@@ -191,9 +148,67 @@ impl Server {
         let supplies = config.pools.iter().map(supply).collect::<Result<_>>()?;
         Ok(Prepared {
             supplies,
-            newcomers,
+            new_guests,
             metrics,
         })
+    }
+
+    /// Creates again the sockets that stay and whose files have been deleted. A failure stops the
+    /// change only if the change is about that socket.
+    fn restore_sockets(&mut self, config: &Config, change: Change) -> Result<()> {
+        let registry = self.poll.registry();
+        let judge = |restored: Result<()>, is_needed: bool| match restored {
+            Err(error) if !is_needed => {
+                log::warn!("{error:#}");
+                Ok(())
+            }
+            restored => restored,
+        };
+        if let (Some(socket), Some((address, place))) = (&mut self.metrics, &config.metrics)
+            && socket.address() == address
+        {
+            let restored = socket.restore(registry).with_context(|| place.clone());
+            judge(restored, change == Change::Load)?;
+        }
+        for (key, guest) in &mut self.guests {
+            let lost = guest
+                .listener
+                .as_mut()
+                .filter(|listener| listener.is_lost());
+            if let (Some(listener), Some(spec)) = (lost, config.guests.at(&guest.spec.endpoint)) {
+                let restored = descriptors::check_free(registry, self.reserve.left_by_listeners)
+                    .map_err(Error::from)
+                    .and_then(|()| listener.rebind(registry, Target::Listener(key).into()));
+                let subject = match spec.attached {
+                    true => Change::Attach(&spec.name),
+                    false => Change::Load,
+                };
+                judge(
+                    restored.with_context(|| spec.place.clone()),
+                    change == subject,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lists the attached guests that are not served, and logs what is new.
+    fn note_unserved(&mut self, mut refusals: Refusals) {
+        let unserved = self.attachments.list.iter().filter_map(|attachment| {
+            Some(UnservedGuest {
+                problem: format!("{:#}", refusals.remove(&attachment.name)?),
+                name: attachment.name.clone(),
+                pool: attachment.pool.clone(),
+                class: attachment.class.clone(),
+            })
+        });
+        let unserved = unserved.map(|guest| (guest.name.clone(), guest)).collect();
+        let before = std::mem::replace(&mut self.unserved, unserved);
+        for (name, guest) in &self.unserved {
+            if before.get(name) != Some(guest) {
+                log::warn!("guest {name:?} is not served: {}", guest.problem);
+            }
+        }
     }
 
     /// Gives the sockets that stay their new owners and modes.
@@ -221,7 +236,8 @@ impl Server {
         }
     }
 
-    fn commit(&mut self, config: &Config, prepared: Prepared) {
+    fn commit(&mut self, config: &Config, prepared: Prepared, refusals: &mut Refusals) {
+        self.reserve = Reserve::of(config);
         self.metrics = prepared
             .metrics
             .or(self.metrics.take().filter(|_| config.metrics.is_some()));
@@ -260,20 +276,21 @@ impl Server {
             }
             guest.spec = spec.clone();
         }
-        for (spec, listener) in prepared.newcomers {
+        for (spec, listener) in prepared.new_guests {
             let key = self.guests.vacant_key();
             let (registry, token) = (self.poll.registry(), Target::Listener(key).into());
             if let Some(Err(error)) = listener
                 .as_ref()
                 .map(|l| net::watch(registry, l.socket(), token))
             {
-                log::error!("guest {:?} is not served: {error}", spec.name);
+                log::error!("guest {:?}: cannot watch its socket: {error}", spec.name);
+                refusals.insert(spec.name, error.into());
                 continue;
             }
             let leaf = self.pools[spec.pool].shaper.add(spec.class, key);
             self.guests.insert(Guest::new(key, spec, leaf, listener));
         }
-        // New guests dial, and a higher limit lets callers in.
+        // New guests dial, and a higher limit lets waiting clients in.
         let due = self
             .guests
             .iter()

@@ -79,10 +79,10 @@ impl Attachments {
         let Some(old) = self.old_file.take() else {
             return Ok(());
         };
-        self.save()?;
+        self.save_if(|| Ok(()))?;
         fs::remove_file(&old)
-            .and_then(|()| File::open(parent(&old))?.sync_all())
             .with_context(|| format!("cannot remove the old file of attached guests, {old:?}"))?;
+        sync_directory_of(&old);
         log::info!("the attached guests were moved from {old:?} to the state directory");
         Ok(())
     }
@@ -94,24 +94,36 @@ impl Attachments {
         rest
     }
 
-    /// Replaces the file in one step, and waits until that is on the disk.
-    pub(super) fn save(&self) -> Result<()> {
+    /// Whether there are guests whose file has been deleted.
+    pub(super) fn is_lost(&self) -> bool {
+        !self.list.is_empty() && self.file.as_ref().is_some_and(|file| !file.exists())
+    }
+
+    /// Writes a new file to the disk. If `confirm` then succeeds, replaces the old file in one step.
+    pub(super) fn save_if(&self, confirm: impl FnOnce() -> Result<()>) -> Result<()> {
         let Some(file) = &self.file else {
-            return Ok(());
+            return confirm();
         };
+        let failure = || format!("cannot save the attached guests in {file:?}");
         let write = || {
             let mut new = files::create_in(parent(file))?;
             new.write_all(&serde_json::to_vec_pretty(self)?)?;
             new.as_file().sync_all()?;
-            new.persist(file).map_err(|failed| failed.error)?;
-            // A directory that may be written but not read cannot be synced.
-            match File::open(parent(file)) {
-                Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
-                dir => dir?.sync_all()?,
-            }
-            anyhow::Ok(())
+            anyhow::Ok(new)
         };
-        write().with_context(|| format!("cannot save the attached guests in {file:?}"))
+        let new = write().with_context(failure)?;
+        confirm()?;
+        let replaced = new.persist(file).map(drop).map_err(|failed| failed.error);
+        replaced.with_context(failure)?;
+        sync_directory_of(file);
+        Ok(())
+    }
+}
+
+/// The change has been made by now, so a failure cannot refuse it.
+fn sync_directory_of(file: &Path) {
+    if let Err(error) = File::open(parent(file)).and_then(|dir| dir.sync_all()) {
+        log::warn!("a power cut may undo the change to {file:?}: {error}");
     }
 }
 

@@ -84,8 +84,8 @@ pub(super) struct Connection {
     token: Token,
     pub input: Buffer,
     pub output: Buffer,
-    /// Bytes still to be sent without a request.
-    pub greeting: usize,
+    /// Bytes to be sent before the next request is read: QEMU's greeting, or the rest of a reply.
+    pub owed: usize,
     pub pending: Option<Pending>,
     /// Whether it is in its guest's list of those with work to do.
     pub is_listed: bool,
@@ -94,6 +94,8 @@ pub(super) struct Connection {
     watches_writes: bool,
     /// No more requests will be read. Those in `input` are still answered.
     has_ended: bool,
+    /// The peer has stopped writing, and has not been probed yet: see `split_pending`.
+    may_be_gone: bool,
     /// No reply can be delivered. Data that the peer added before it left still counts.
     is_gone: bool,
 }
@@ -115,13 +117,14 @@ impl Connection {
             token,
             input: Buffer::new(),
             output: Buffer::new(),
-            greeting: 0,
+            owed: 0,
             pending: None,
             is_listed: false,
             readable: !is_dialing,
             writable: !is_dialing,
             watches_writes: is_dialing,
             has_ended: false,
+            may_be_gone: false,
             is_gone: false,
         })
     }
@@ -130,6 +133,21 @@ impl Connection {
         self.is_gone |= event.is_write_closed() || event.is_error();
         self.readable |= event.is_readable() || event.is_read_closed() || self.is_gone;
         self.writable |= event.is_writable();
+        self.may_be_gone |= event.is_read_closed();
+    }
+
+    /// A TCP peer that has died looks like one that has only stopped writing, until it is sent
+    /// something. So the first byte of its reply is queued alone, and a dead peer costs its guest
+    /// one byte. Returns whether the pending request has changed.
+    pub(super) fn split_pending(&mut self) -> bool {
+        match &mut self.pending {
+            Some(pending) if self.may_be_gone && pending.bytes > 1 => {
+                self.owed += std::mem::replace(&mut pending.bytes, 1) - 1;
+                self.may_be_gone = false;
+                true
+            }
+            _ => false,
+        }
     }
 
     pub(super) fn is_gone(&self) -> bool {

@@ -15,6 +15,7 @@ use socket2::Socket;
 use super::connection::{Connection, Pending};
 use super::pool::{Pool, new_grant};
 use super::token::Target;
+use crate::descriptors::{self, Reserve};
 use crate::net::{self, Listener};
 use crate::protocol::{MAX_REPLY, Request};
 use crate::shaper::Leaf;
@@ -32,6 +33,10 @@ const GREETING: usize = 4096;
 const CHORES: u32 = 200;
 const CHORE_PERIOD: Duration = Duration::from_millis(20);
 
+/// The requests of a client that has gone are only searched for added data. This many bytes of them
+/// count as one chore, so that a full socket is emptied in about 0.1 s.
+const SKIPPED_PER_CHORE: usize = 256;
+
 /// The pause before the next attempt to connect, or to accept after an error.
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -39,6 +44,7 @@ const RETRY: Duration = Duration::from_secs(1);
 pub(super) struct Context<'a> {
     pub pool: &'a mut Pool,
     pub registry: &'a Registry,
+    pub reserve: Reserve,
     pub now: Duration,
 }
 
@@ -68,6 +74,8 @@ pub(super) struct Guest {
     is_called: bool,
     is_dialing: bool,
     open_at: Duration,
+    /// Why the last attempt to accept or to connect failed on the daemon's side.
+    open_error: Option<String>,
     chores: u32,
     period_end: Duration,
 }
@@ -92,6 +100,7 @@ impl Guest {
             is_called: false,
             is_dialing: false,
             open_at: Duration::ZERO,
+            open_error: None,
             chores: 0,
             period_end: Duration::ZERO,
         }
@@ -175,6 +184,7 @@ impl Guest {
             qemu: self.spec.qemu,
             trusted: self.spec.trusted,
             attached: self.spec.attached,
+            problem: self.open_error.clone().filter(|_| self.would_open()),
             connections: self.connections.len() as u64 - u64::from(self.is_dialing),
             waiting_requests: self.waiting.len() as u64,
             totals: self.totals.clone(),
@@ -187,7 +197,7 @@ impl Guest {
         }
     }
 
-    /// Callers beyond the limit stay in the kernel's backlog until a connection closes.
+    /// Clients beyond the limit stay in the kernel's backlog until a connection closes.
     fn would_open(&self) -> bool {
         match self.listener {
             Some(_) => self.is_called && self.connections.len() < self.spec.max_connections,
@@ -196,27 +206,36 @@ impl Guest {
     }
 
     fn open(&mut self, context: &mut Context) {
-        let Some(listener) = &self.listener else {
-            // A guest that is not running is nothing to report.
-            let dialed = net::dial(self.spec.endpoint.address());
-            self.is_dialing = dialed
-                .and_then(|socket| self.adopt(socket, context))
-                .is_ok();
+        let error = self.try_open(context).err();
+        let error = error.map(|error| format!("cannot open a connection: {error}"));
+        if error.is_some() || self.listener.is_none() {
             self.open_at = context.now + RETRY;
-            return;
-        };
-        let accepted = listener.accept();
-        match accepted.and_then(|new| new.map(|socket| self.adopt(socket, context)).transpose()) {
-            Ok(Some(id)) => self.welcome(id),
-            Ok(None) => self.is_called = false,
-            Err(error) => {
-                log::warn!(
-                    "guest {:?}: cannot accept a connection: {error}",
-                    self.spec.name
-                );
-                self.open_at = context.now + RETRY;
-            }
         }
+        if let (Some(error), None) = (&error, &self.open_error) {
+            log::warn!("guest {:?}: {error}", self.spec.name);
+        }
+        self.open_error = error;
+    }
+
+    fn try_open(&mut self, context: &Context) -> std::io::Result<()> {
+        let reserve = context.reserve.left_by_connections;
+        let Some(listener) = &self.listener else {
+            descriptors::check_free(context.registry, reserve)?;
+            // A guest that is not running is nothing to report.
+            if let Ok(socket) = net::dial(self.spec.endpoint.address()) {
+                self.adopt(socket, context)?;
+                self.is_dialing = true;
+            }
+            return Ok(());
+        };
+        match listener.accept(reserve)? {
+            Some(socket) => {
+                let id = self.adopt(socket, context)?;
+                self.welcome(id);
+            }
+            None => self.is_called = false,
+        }
+        Ok(())
     }
 
     fn adopt(&mut self, socket: Socket, context: &Context) -> std::io::Result<usize> {
@@ -227,7 +246,7 @@ impl Guest {
 
     fn welcome(&mut self, id: usize) {
         self.totals.connects += 1;
-        self.connections[id].greeting = if self.spec.qemu { GREETING } else { 0 };
+        self.connections[id].owed = if self.spec.qemu { GREETING } else { 0 };
         self.list(id);
     }
 
@@ -244,13 +263,17 @@ impl Guest {
     }
 
     fn advance(&mut self, id: usize, context: &mut Context) -> Progress {
-        if self.connections[id].is_gone() {
-            self.withdraw(id, context);
-        }
         // Requests are read even while one waits: QEMU blocks if it cannot write them.
         self.connections[id].receive();
+        let mut requests = TURN;
+        if self.connections[id].is_gone() {
+            self.withdraw(id, context);
+            let len = self.connections[id].input.bytes().len();
+            self.chores += (len / SKIPPED_PER_CHORE) as u32;
+            requests = len + 1;
+        }
         let mut is_drained = false;
-        for _ in 0..TURN {
+        for _ in 0..requests {
             let connection = &self.connections[id];
             if connection.pending.is_some() || connection.output.room() < MAX_REPLY {
                 break;
@@ -259,6 +282,9 @@ impl Guest {
                 is_drained = true;
                 break;
             }
+        }
+        if self.connections[id].split_pending() {
+            context.pool.shaper.queue(self.leaf, self.wants());
         }
         let connection = &mut self.connections[id];
         connection.flush(context.registry);
@@ -276,9 +302,9 @@ impl Guest {
     /// Answers or queues the next request. Returns false if there is none.
     fn answer(&mut self, id: usize, context: &mut Context) -> bool {
         let connection = &mut self.connections[id];
-        if connection.greeting > 0 && !connection.is_gone() {
-            let part = connection.greeting.min(u8::MAX.into());
-            connection.greeting -= part;
+        if connection.owed > 0 && !connection.is_gone() {
+            let part = connection.owed.min(u8::MAX.into());
+            connection.owed -= part;
             self.read(id, part, context);
             return true;
         }
@@ -297,7 +323,7 @@ impl Guest {
             }
         };
         self.totals.requests += 1;
-        let mut is_chore = true;
+        let mut is_chore = !connection.is_gone();
         match request {
             Request::Add { bits, data } => {
                 let claim = EntropyBits::new(if self.spec.trusted { bits.into() } else { 0 });

@@ -4,31 +4,36 @@
 //! such guests, of which only a few take a turn between two looks for new events. So a modest
 //! guest never waits behind a flood for longer than those few turns.
 
+mod admin;
 mod apply;
 mod attachments;
+mod check;
+mod commands;
 mod connection;
 mod guest;
-mod office;
 mod pool;
 mod token;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io::ErrorKind;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context as _, Error, Result};
 use mio::{Events, Poll, Waker};
 use slab::Slab;
 
 use crate::control::{Command, Reply};
-use crate::report::Report;
+use crate::descriptors::Reserve;
+use crate::report::{Report, UnservedGuest};
 use crate::shaper::Next;
-use crate::{Address, Config};
+use crate::{Address, Config, Endpoint};
+use admin::{AdminSocket, Requester, Service};
+use apply::Change;
 use attachments::Attachments;
 use guest::{Context, Guest};
-use office::{Office, Service};
 use pool::{Pool, new_grant};
 use token::Target;
 
@@ -38,8 +43,11 @@ const GRANTS: usize = 8;
 
 const EVENTS: usize = 256;
 
+/// The pause before the control or metrics socket accepts again after an error.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
 enum Message {
-    Command(Command, mpsc::Sender<Reply>),
+    Command(Command, Requester, mpsc::Sender<Reply>),
     Quit,
 }
 
@@ -53,12 +61,23 @@ pub struct Handle {
 impl Handle {
     /// Has the server carry out a command, and returns its state after that.
     pub fn send(&self, command: Command) -> Result<Report> {
+        self.send_for(Requester::default(), command)
+    }
+
+    fn send_for(&self, requester: Requester, command: Command) -> Result<Report> {
         let (sender, reply) = mpsc::channel();
-        self.post(Message::Command(command, sender))?;
-        reply
-            .recv()
-            .context("the server has ended")?
-            .map_err(Error::msg)
+        self.post(Message::Command(command, requester, sender))?;
+        let reply = reply.recv().context("the server has ended")?;
+        let mut report = reply.map_err(Error::msg)?;
+        // Looking at thousands of files on the event loop would delay the guests.
+        for guest in report.pools.iter_mut().flat_map(|pool| &mut pool.guests) {
+            if let Endpoint::Listen(Address::Unix(path)) = &guest.endpoint
+                && !(path.symlink_metadata()).is_ok_and(|file| file.file_type().is_socket())
+            {
+                guest.problem = Some("its socket is missing: a reload creates it again".into());
+            }
+        }
+        Ok(report)
     }
 
     /// Makes [`Server::run`] return.
@@ -84,10 +103,14 @@ pub struct Server {
     /// The file's part of what runs.
     config: Config,
     attachments: Attachments,
+    unserved: BTreeMap<String, UnservedGuest>,
+    loaded_at: Option<u64>,
+    reload_problem: Option<String>,
+    reserve: Reserve,
     pools: Vec<Pool>,
     guests: Slab<Guest>,
-    control: Option<Office>,
-    metrics: Option<Office>,
+    control: Option<AdminSocket>,
+    metrics: Option<AdminSocket>,
     /// The guests that had work left after their turn.
     round: VecDeque<usize>,
     /// When guests are to be given a turn. One that has no work by then does nothing with it.
@@ -101,10 +124,8 @@ impl Server {
         let poll = Poll::new()?;
         let waker = Arc::new(Waker::new(poll.registry(), Target::Daemon.into())?);
         let (sender, messages) = mpsc::channel();
-        let open = |path: &Path| {
-            let address = Address::Unix(path.into()).relative_to(Path::new("."))?;
-            Office::open(&address, Service::Control, poll.registry())
-        };
+        let open =
+            |path| AdminSocket::open(&control_address(path)?, Service::Control, poll.registry());
         let mut server = Self {
             control: control.map(open).transpose()?,
             metrics: None,
@@ -117,13 +138,18 @@ impl Server {
             started: Instant::now(),
             config: config.clone(),
             attachments: Attachments::default(),
+            unserved: BTreeMap::new(),
+            loaded_at: unix_time(),
+            reload_problem: None,
+            reserve: Reserve::of(&config),
             pools: Vec::new(),
             guests: Slab::new(),
             round: VecDeque::new(),
             alarms: BTreeSet::new(),
         };
         server.attachments = Attachments::load(control, config.state_dir.as_deref())?;
-        server.apply(config, server.attachments.clone(), None)?;
+        let attachments = server.attachments.clone();
+        server.apply(config, attachments, Change::Load, &Requester::default())?;
         server.attachments.migrate()?;
         Ok(server)
     }
@@ -138,6 +164,7 @@ impl Server {
         let mut events = Events::with_capacity(EVENTS);
         let mut noted = Vec::with_capacity(EVENTS);
         let mut due_at = Some(Duration::ZERO);
+        let mut accept_at = None;
         loop {
             match self
                 .poll
@@ -147,7 +174,7 @@ impl Server {
                 polled => polled.context("cannot wait for events")?,
             }
             // All events are noted before any turn, in which a token could pass to a new socket.
-            let mut is_called = false;
+            let mut is_called = accept_at.is_some_and(|at| at <= self.now());
             for event in &events {
                 match Target::from(event.token()) {
                     Target::Daemon => is_called = true,
@@ -164,10 +191,13 @@ impl Server {
             noted.sort_unstable();
             noted.dedup();
             noted.drain(..).for_each(|key| self.offer_turn(key));
-            if is_called && !self.attend() {
-                return Ok(());
+            if is_called {
+                if !self.handle_messages() {
+                    return Ok(());
+                }
+                accept_at = self.accept_admin_clients();
             }
-            due_at = self.work();
+            due_at = self.work().into_iter().chain(accept_at).min();
         }
     }
 
@@ -219,6 +249,7 @@ impl Server {
                 &mut Context {
                     pool,
                     registry,
+                    reserve: self.reserve,
                     now,
                 },
             );
@@ -240,6 +271,7 @@ impl Server {
         guest.take_turn(&mut Context {
             pool,
             registry,
+            reserve: self.reserve,
             now,
         });
         match guest.due_at() {
@@ -255,18 +287,27 @@ impl Server {
         }
     }
 
-    /// Sees to managers and their commands. Returns whether to go on.
-    fn attend(&mut self) -> bool {
-        for office in self.control.iter().chain(&self.metrics) {
-            office.admit(&self.handle);
+    /// Accepts on the control and metrics sockets. After an error, returns when to try again.
+    fn accept_admin_clients(&mut self) -> Option<Duration> {
+        let mut is_failing = false;
+        for socket in self.control.iter_mut().chain(&mut self.metrics) {
+            socket.accept(&self.handle);
+            is_failing |= socket.is_failing;
         }
+        is_failing.then(|| self.now() + ACCEPT_PAUSE)
+    }
+
+    /// Carries out the commands that have come. Returns whether to go on.
+    fn handle_messages(&mut self) -> bool {
         let messages: Vec<_> = self.messages.try_iter().collect();
         for message in messages {
-            let Message::Command(command, sender) = message else {
+            let Message::Command(command, requester, sender) = message else {
                 return false;
             };
-            let reply = self.execute(command).map(|()| self.report());
-            // A manager that has gone needs no reply.
+            let reply = self.execute(command, &requester).map(|()| self.report());
+            // The client's thread must hold the last reference to the socket.
+            drop(requester);
+            // A client that has gone needs no reply.
             let _ = sender.send(reply.map_err(|error| format!("{error:#}")));
         }
         true
@@ -282,6 +323,20 @@ impl Server {
         pools
             .iter_mut()
             .for_each(|pool| pool.guests.sort_by(|a, b| a.name.cmp(&b.name)));
-        Report { pools }
+        Report {
+            pools,
+            unserved_guests: self.unserved.values().cloned().collect(),
+            loaded_at: self.loaded_at,
+            reload_problem: self.reload_problem.clone(),
+            dropped_log_lines: crate::logging::dropped_lines(),
+        }
     }
+}
+
+fn control_address(path: &Path) -> Result<Address> {
+    Address::Unix(path.into()).relative_to(Path::new("."))
+}
+
+fn unix_time() -> Option<u64> {
+    Some(SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs())
 }

@@ -135,6 +135,11 @@ impl Pool {
             ceil: class.ceil,
             served_bytes,
         });
+        let sources = condition.sources().map(|source| report::Source {
+            name: source.name.into(),
+            health: source.health.name().into(),
+            failures: source.failures,
+        });
         report::Pool {
             name: self.spec.name.clone(),
             source: (recipe.origin()).map_or(Recipe::OWN_SOURCE.into(), ToString::to_string),
@@ -146,6 +151,8 @@ impl Pool {
             served_bytes: self.served,
             source_bytes: condition.outside_bytes,
             health_failures: condition.health_failures,
+            seed_age_seconds: condition.seed_age().map(|age| age.as_secs_f64()),
+            sources: sources.collect(),
             classes: classes.collect(),
             guests: Vec::new(),
         }

@@ -15,7 +15,6 @@ const GENERATOR_TIMEOUT: Duration = Outside::CHECK_INTERVAL.saturating_add(Outsi
 
 /// One of a pool's sources.
 #[derive(Clone, Copy, Debug)]
-#[allow(dead_code)]
 pub(crate) struct SourceHealth {
     /// `os`, `cpu`, `jitter` or `outside`.
     pub name: &'static str,
@@ -52,14 +51,12 @@ impl Condition {
     }
 
     /// The time since the generator's last full seed, if there is a generator and it has had one.
-    #[allow(dead_code)]
     pub(crate) fn seed_age(&self) -> Option<Duration> {
         let generator = self.generator.as_ref()?;
         Some(generator.seed_age? + generator.seen_at.elapsed())
     }
 
     /// The generator's sources that this machine has, and then the outside source.
-    #[allow(dead_code)]
     pub(crate) fn sources(&self) -> impl Iterator<Item = SourceHealth> {
         let outside = self.has_outside.then_some(SourceHealth {
             name: "outside",

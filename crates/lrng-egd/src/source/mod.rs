@@ -17,8 +17,6 @@ use anyhow::{Result, bail, ensure};
 use lrng_core::drng::DrngKind;
 use lrng_core::{Profile, Rate};
 
-#[allow(unused_imports)]
-pub(crate) use condition::SourceHealth;
 pub use outside::{Batch, Outside, Stall};
 pub(crate) use ready::Ready;
 pub(crate) use supply::Supply;

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod fairness;
+mod faults;
 mod harness;
 mod management;
 mod protocol;

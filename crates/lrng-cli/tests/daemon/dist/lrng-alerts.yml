@@ -1,0 +1,1 @@
+../../../../../dist/prometheus/lrng-alerts.yml
