@@ -13,6 +13,7 @@ mod openssl;
 mod package;
 mod preloaded;
 mod quick_start;
+mod soak;
 mod stats;
 mod versions;
 
@@ -49,6 +50,8 @@ enum Job {
     Kmod(kmod::Args),
     /// Test the output with dieharder, rngtest and ent
     Stats(stats::Args),
+    /// Run the daemon for an hour with 1,000 guests and failing sources, and fail if it grows
+    Soak(soak::Args),
     /// Run the benchmarks, and print each speed target beside what was reached
     Bench(bench::Args),
 }
@@ -68,6 +71,7 @@ fn main() -> anyhow::Result<()> {
         Job::Firmware(args) => firmware::run(args),
         Job::Kmod(args) => kmod::run(args),
         Job::Stats(args) => stats::run(args),
+        Job::Soak(args) => soak::run(args),
         Job::Bench(args) => bench::run(args),
     }
 }
