@@ -16,6 +16,8 @@ const CHECKS: &[(&str, Check)] = &[
     ("timing jitter seeds the module", |guest| seeds(guest, "")),
     ("the daemon seeds it, through /dev/hwrng", |guest| seeds(guest, "--source /dev/hwrng")),
     ("an EGD server seeds it", server),
+    ("a FIFO seeds it, through a late writer and that writer's restart", fifo),
+    ("a log that nobody reads holds up no feed", full_log),
     ("this kernel's own bytes and a broken source earn nothing", refusals),
     ("a module that asks is fed before the timer is up", on_demand),
     ("a seeded stock kernel, which never asks, is fed on the timer", on_timer),
@@ -23,14 +25,19 @@ const CHECKS: &[(&str, Check)] = &[
 ];
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
-    let (_daemon, mut guest) = Daemon::with_guest(bench.image)?;
-    for (name, check) in CHECKS {
+    let (daemon, mut guest) = Daemon::with_guest(bench.image)?;
+    let mut run_check = |name: &str, check: &dyn Fn(&mut Guest) -> Result<()>| {
         bench.check_in(&mut guest, name, |guest| {
             let checked = guest.load(STARVED).and_then(|()| check(guest));
             guest.wait_until("! killall -q lrng")?;
             guest.unload().and(checked)
         });
+    };
+    for (name, check) in CHECKS {
+        run_check(name, check);
     }
+    let name = "a /dev/hwrng that hangs between feeds is reported, and recovers";
+    run_check(name, &|guest| hang(guest, &daemon));
     Ok(())
 }
 
@@ -60,6 +67,53 @@ fn server(guest: &mut Guest) -> Result<()> {
     seeds(guest, "--source unix:/tmp/egd --allow-local")
 }
 
+/// Starts a feeder whose timer never fires, with its log in `/tmp/log`.
+fn start_feeder(guest: &mut Guest, source: &str) -> Result<()> {
+    let feed = format!("lrng feed --source {source} --interval 1day");
+    guest.run(&format!(": >/tmp/log; {feed} >/tmp/log 2>&1 &"))?;
+    Ok(())
+}
+
+fn await_log(guest: &mut Guest, text: &str) -> Result<()> {
+    guest.wait_until(&format!("grep -q '{text}' /tmp/log"))
+}
+
+/// The first writer gives too little for the start-up test, so the seed takes the second too.
+fn fifo(guest: &mut Guest) -> Result<()> {
+    guest.run("rm -f /tmp/fifo; mkfifo -m 622 /tmp/fifo")?;
+    guest.expect_refusal(&format!("{ONCE} --source /tmp/fifo"), "every user")?;
+    guest.run("chmod 600 /tmp/fifo")?;
+    guest.expect_refusal(&format!("{ONCE} --source /tmp/fifo"), "no writer")?;
+    start_feeder(guest, "/tmp/fifo")?;
+    await_log(guest, "no writer")?;
+    guest.run("head -c 1000 /dev/hwrng >/tmp/fifo; sleep 3")?;
+    expect_nothing(guest)?;
+    guest.run("head -c 1000 /dev/hwrng >/tmp/fifo")?;
+    await_seed(guest)?;
+    // Nothing asks for a feed now, so only the feeder's checks read the FIFO.
+    await_log(guest, "fed /dev/lrng from /tmp/fifo")?;
+    guest.wait_until("tail -n 1 /tmp/log | grep -q 'no writer'")
+}
+
+/// The shell holds the log's pipe open, and fills it before the feeder has written a line.
+fn full_log(guest: &mut Guest) -> Result<()> {
+    let fill = "mkfifo /tmp/full; exec 7<>/tmp/full; head -c 65536 /dev/zero >&7";
+    expect_nothing(guest)?;
+    guest.run(&format!("{fill}; {ONCE} --source /dev/hwrng 2>&7"))?;
+    await_seed(guest)
+}
+
+fn hang(guest: &mut Guest, daemon: &Daemon) -> Result<()> {
+    start_feeder(guest, "/dev/hwrng")?;
+    await_log(guest, "fed /dev/lrng")?;
+    daemon.pool(&["stop", "default"])?;
+    // QEMU and the driver hold bytes that came before the stop.
+    guest.run("timeout 3 cat /dev/hwrng >/dev/null; true")?;
+    let reported = await_log(guest, "given nothing");
+    daemon.pool(&["start", "default"])?;
+    reported.and_then(|()| await_log(guest, "works again"))
+}
+
 fn refusals(guest: &mut Guest) -> Result<()> {
     guest
         .run("mknod /tmp/alias c 1 9 && ip address add 10.9.8.7/32 dev lo && ip link set lo up")?;
@@ -76,6 +130,8 @@ fn refusals(guest: &mut Guest) -> Result<()> {
     ] {
         guest.expect_refusal(&format!("{ONCE} {arguments}"), cause)?;
     }
+    let zeros = format!("{ONCE} --source /dev/zero 2>/dev/null; echo $?");
+    guest.expect(&zeros, "1")?;
     guest.expect_refusal(&format!("lrng-guest as-user {ONCE}"), "takes root")?;
     guest.run(&format!("echo lrng >{HWRNG}/rng_current"))?;
     let refused = guest.expect_refusal(&format!("{ONCE} --source /dev/hwrng"), "own generator");
@@ -103,7 +159,10 @@ fn on_timer(guest: &mut Guest) -> Result<()> {
         guest.run(bytes_read)
     };
     let before = start(guest, "1day")?;
-    guest.expect(&format!("sleep 1; {bytes_read}"), &before)?;
+    // Checks of the source read a little too.
+    guest.run(&format!(
+        "sleep 2; [ $({bytes_read}) -lt $(({before} + 1000)) ]"
+    ))?;
     guest.wait_until("! killall -q lrng")?;
     let before = start(guest, "100ms")?;
     guest.wait_until(&format!("[ $({bytes_read}) -gt $(({before} + 2000)) ]"))
