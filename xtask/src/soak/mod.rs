@@ -30,6 +30,10 @@ const GUESTS: usize = 1000;
 /// The time between two disturbances: a killed client process, two reloads, an attach and a scrape.
 const DISTURBANCE_INTERVAL: Duration = Duration::from_secs(5);
 
+/// This many disturbances come before the first round without a pause, so that the heap of even a
+/// short run has reached its working size.
+const WARM_UP: usize = 100;
+
 /// The run fails if what it waits for has not happened by then.
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -59,6 +63,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     let dir = TempDir::new()?;
     let mut soak = Soak::start(&lrng, dir.path())?;
+    (0..WARM_UP).try_for_each(|_| soak.disturb())?;
     let (started, mut rounds) = (Instant::now(), Vec::new());
     while rounds.len() < usage::MIN_ROUNDS || started.elapsed().as_secs() / 60 < args.minutes.into()
     {
