@@ -9,7 +9,7 @@ use duct::{Expression, cmd};
 use serde_json::Value;
 
 use crate::install;
-use crate::tools::{Need, cargo, checkout, require, target_dir};
+use crate::tools::{Need, checkout, require};
 
 pub const TO_BUILD: &[Need] = &[("cc", "gcc"), ("pkg-config", "pkgconf")];
 const TO_TEST: &[Need] = &[
@@ -184,8 +184,7 @@ impl Prefix<'_> {
         emulate(&program, "").env("QEMU_SET_ENV", preload).run()?;
         println!("  lrng served a preloaded arc4random");
 
-        cargo("build --locked --release --package=lrng-cli").run()?;
-        let lrng = target_dir()?.join("release/lrng");
+        let lrng = install::build_command()?;
         let status: Value = serde_json::from_str(&emulate(&lrng, "status --json").read()?)?;
         let text = emulate(&lrng, "status").read()?;
         ensure!(

@@ -69,8 +69,7 @@ pub fn run(args: Args) -> Result<()> {
         ),
     }
     if args.cli {
-        cargo("build --locked --release --package=lrng-cli").run()?;
-        command(&target_dir()?.join("release/lrng"), &root)?;
+        command(&build_command()?, &root)?;
     }
     println!("installed under {}", root.display());
     Ok(())
@@ -180,6 +179,12 @@ fn with_only_our_names(built: &Path) -> Result<Vec<u8>> {
     )?;
     run("ar", "rcsD liblrng.a lrng.o", Vec::new())?;
     Ok(fs::read(scratch.path().join("liblrng.a"))?)
+}
+
+/// Builds the command `lrng`, and returns where it is. `cargo run --release` shares this build.
+pub fn build_command() -> Result<PathBuf> {
+    cargo("build --locked --release --bin=lrng").run()?;
+    Ok(target_dir()?.join("release/lrng"))
 }
 
 /// Puts the command `lrng` under `root`, with the pages and completions that it writes.

@@ -5,6 +5,7 @@ mod bench;
 mod capi;
 mod cmake;
 mod cross;
+mod deb;
 mod examples;
 mod firmware;
 mod install;
@@ -26,6 +27,8 @@ use {xtask_kmod as kmod, xtask_tools as tools};
 enum Job {
     /// Install the C libraries, their headers and their manual page, and the OpenSSL provider
     Install(install::Args),
+    /// Build Debian packages of the command, the libraries and the headers
+    Deb(tools::deb::Options),
     /// Test the C library and the preload library as installed, or time them
     Capi(capi::Args),
     /// Build a C program against the installed libraries, with CMake
@@ -59,6 +62,7 @@ enum Job {
 fn main() -> anyhow::Result<()> {
     match Job::parse() {
         Job::Install(args) => install::run(args),
+        Job::Deb(options) => deb::run(options),
         Job::Capi(args) => capi::run(args),
         Job::Cmake => cmake::run(),
         Job::Openssl(args) => openssl::run(args),

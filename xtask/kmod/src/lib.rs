@@ -7,6 +7,7 @@
 mod bench;
 mod cache;
 mod compare;
+mod deb;
 mod debian;
 mod guest;
 mod host;
@@ -45,6 +46,8 @@ enum Action {
         #[arg(long)]
         debugfs: bool,
     },
+    /// Build lrng.ko, and package it for that kernel
+    Deb(xtask_tools::deb::Options),
     /// Run rustfmt and clippy on kmod/; a warning is an error
     Lint,
     /// Boot guests and check the module in them
@@ -71,6 +74,13 @@ enum Action {
 pub fn run(mut args: Args) -> Result<()> {
     match args.action {
         Action::Build { .. } | Action::Lint => host::require(&[host::TO_BUILD])?,
+        Action::Deb(_) => {
+            ensure!(
+                !args.kernel.lockdep,
+                "the package is for Debian's kernel: leave out --lockdep"
+            );
+            host::require(&[host::TO_BUILD, xtask_tools::deb::NEEDS])?;
+        }
         Action::Intree(_) => {
             args.kernel.lockdep = true;
             host::require(&[host::TO_BUILD, host::TO_BOOT, intree::TO_PATCH])?;
@@ -89,6 +99,10 @@ pub fn run(mut args: Args) -> Result<()> {
                 "{}",
                 module::build(&kernel, variant)?.join("lrng.ko").display()
             );
+            Ok(())
+        }
+        Action::Deb(options) => {
+            println!("{}", deb::build(&kernel, &options)?.display());
             Ok(())
         }
         Action::Lint => module::lint(&kernel),

@@ -47,6 +47,15 @@ pub struct System {
 }
 
 impl System {
+    /// Debian's file as shipped. A package must not depend on the settings of the host that built it.
+    pub fn debian() -> Self {
+        Self {
+            file: "/etc/ssl/openssl.cnf".into(),
+            section: "openssl_init".into(),
+            has_default_provider: true,
+        }
+    }
+
     /// Asks the command `openssl` about `file`, or else about the file that it reads by default.
     pub fn ask(openssl: &Path, file: Option<&Path>) -> Result<Self> {
         let file = match file {

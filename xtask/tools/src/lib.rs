@@ -1,5 +1,7 @@
 //! What the jobs share: the checkout, Cargo, and the host's programs.
 
+pub mod deb;
+
 use std::env;
 use std::os::unix;
 use std::path::{Path, PathBuf};
