@@ -41,6 +41,7 @@ mod health;
 mod lifecycle;
 mod livepatch;
 mod makefile;
+mod packages;
 mod reseeds;
 mod residue;
 mod seeding;
@@ -69,6 +70,7 @@ scenarios! {
     feed [],
     monitor [],
     unit [("/lib/systemd/systemd", "systemd"), ("systemctl", "systemd")],
+    packages [],
     libvirt [],
     makefile [],
 }
