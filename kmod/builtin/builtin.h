@@ -34,7 +34,7 @@ void lrng_rs_forked(void);
 void lrng_rs_add_data(const void *buf, size_t len);
 void lrng_rs_add_hardware(const void *buf, size_t len, size_t bits);
 void lrng_rs_add_bootloader(const void *buf, size_t len);
-void lrng_rs_add_stamp(u64 stamp, bool from_device);
+void lrng_rs_add_stamp(u64 stamp);
 void lrng_rs_add_input(unsigned int type, unsigned int code, int value);
 
 #endif /* _LRNG_BUILTIN_H */

@@ -3,9 +3,6 @@
 
 #include <linux/blkdev.h>
 #include <linux/export.h>
-#include <linux/interrupt.h>
-#include <linux/irq.h>
-#include <linux/irqdesc.h>
 #include <linux/kthread.h>
 #include <linux/notifier.h>
 #include <linux/random.h>
@@ -13,6 +10,11 @@
 #include <linux/workqueue.h>
 
 #include "builtin.h"
+
+/* Without the hook, no interrupt would earn credit. */
+#ifndef CONFIG_LRNG_IRQ_HOOK
+#error "This tree has an older lrng patch. Reverse it, and apply builtin/linux.patch."
+#endif
 
 /* How long a hardware generator's thread rests while its output is not needed. */
 #define HWGENERATOR_REST (60 * HZ)
@@ -39,24 +41,12 @@ void add_hwgenerator_randomness(const void *buf, size_t len, size_t entropy, boo
 EXPORT_SYMBOL_GPL(add_hwgenerator_randomness);
 
 /*
- * Hyper-V passes vector numbers, its timer's among them. A line that merely has such a number is
- * not being handled.
+ * The interrupt handler calls lrng_add_interrupt() instead. That leaves callers such as Hyper-V's,
+ * which pass a timer's vector as they pass a device's, so these stamps count as a timer's.
  */
-static bool is_from_device(int irq)
-{
-	struct irq_desc *desc = irq_to_desc(irq);
-
-	if (!desc || !irqd_irq_inprogress(&desc->irq_data))
-		return false;
-	guard(raw_spinlock_irqsave)(&desc->lock);
-	return desc->action && !(desc->action->flags & (__IRQF_TIMER | IRQF_PERCPU));
-}
-
 void add_interrupt_randomness(int irq)
 {
-	u64 stamp = random_get_entropy();
-
-	lrng_rs_add_stamp(stamp, is_from_device(irq));
+	lrng_rs_add_stamp(random_get_entropy());
 }
 EXPORT_SYMBOL_GPL(add_interrupt_randomness);
 

@@ -66,6 +66,25 @@ static int draw_long(bool full)
 	return filled_exactly(buf, LONG_LEN) ? 0 : -EBADMSG;
 }
 
+#ifdef CONFIG_LRNG
+static int report_fork(void)
+{
+	u64 id = get_random_u64();
+
+	add_vmfork_randomness(&id, sizeof(id));
+	return 0;
+}
+
+/* A threaded interrupt's handler runs in a task, but with soft interrupts off, and may not sleep. */
+static int report_forks(void)
+{
+	local_bh_disable();
+	report_fork();
+	local_bh_enable();
+	return run_in_interrupt(report_fork, false) ?: run_in_interrupt(report_fork, true);
+}
+#endif
+
 static int run_command(const char *command, const struct kernel_param *kp)
 {
 	unsigned int bits;
@@ -75,6 +94,10 @@ static int run_command(const char *command, const struct kernel_param *kp)
 		return run_in_every_context(draw_atomic) ?: draw_long(false);
 	if (sysfs_streq(command, "kernel"))
 		return run_in_every_context(call_kernel);
+#ifdef CONFIG_LRNG
+	if (sysfs_streq(command, "fork"))
+		return report_forks();
+#endif
 	if (sysfs_streq(command, "kernel-wait"))
 		return wait_for_random_bytes() ?: rng_is_initialized() ? 0 : -EBADMSG;
 	if (sysfs_streq(command, "full"))

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * For the comparison by instructions: what a call or an interrupt costs in lrng.ko and in the stock
+ * For the comparison by instructions: what a call or an interrupt costs in the LRNG and in the stock
  * generator. Under QEMU's -icount, the cycle counter counts instructions.
  *
  * Write a job to the parameter "run". "rounds" is then how often it ran, "in_call" the count inside
@@ -18,6 +18,8 @@
 #include <linux/tracepoint.h>
 #include <lrng.h>
 
+#include "../builtin/interrupt.h"
+
 static unsigned int rounds = 1000, seed;
 static unsigned long long in_call, in_all;
 module_param(rounds, uint, 0600);
@@ -27,15 +29,9 @@ module_param(in_all, ullong, 0400);
 
 static u8 output[32];
 static struct irqaction device_action;
-static struct tracepoint_func our_probe;
 
 static void nothing(void)
 {
-}
-
-static void our_word(void)
-{
-	lrng_get_random_u32();
 }
 
 static void stock_word(void)
@@ -43,14 +39,47 @@ static void stock_word(void)
 	get_random_u32();
 }
 
-static void our_bytes(void)
-{
-	lrng_get_random_bytes(output, sizeof(output));
-}
-
 static void stock_bytes(void)
 {
 	get_random_bytes(output, sizeof(output));
+}
+
+static void stock_interrupt(void)
+{
+	add_interrupt_randomness(0);
+}
+
+#ifdef CONFIG_LRNG
+/*
+ * Built in, the LRNG has the stock generator's names. This module also loads into the kernel without
+ * the LRNG, so it looks the interrupt hook up when it needs it.
+ */
+#define our_word stock_word
+#define our_bytes stock_bytes
+
+static typeof(lrng_add_interrupt) *our_hook;
+
+static void our_interrupt(void)
+{
+	our_hook(&device_action);
+}
+
+static bool find_interrupt_hook(void)
+{
+	our_hook = symbol_get(lrng_add_interrupt);
+	return our_hook;
+}
+#else
+static struct tracepoint_func our_probe;
+
+static void our_word(void)
+{
+	lrng_get_random_u32();
+}
+
+static void our_bytes(void)
+{
+	lrng_get_random_bytes(output, sizeof(output));
 }
 
 static void our_interrupt(void)
@@ -60,10 +89,20 @@ static void our_interrupt(void)
 	probe(our_probe.data, 0, &device_action);
 }
 
-static void stock_interrupt(void)
+static void find_probe(struct tracepoint *tracepoint, void *unused)
 {
-	add_interrupt_randomness(0);
+	struct tracepoint_func *probes = rcu_dereference_raw(tracepoint->funcs);
+
+	if (!strcmp(tracepoint->name, "irq_handler_entry") && probes && !probes[1].func)
+		our_probe = probes[0];
 }
+
+static bool find_interrupt_hook(void)
+{
+	for_each_kernel_tracepoint(find_probe, NULL);
+	return our_probe.func;
+}
+#endif
 
 static const struct {
 	const char *name;
@@ -120,18 +159,9 @@ static noinline void measure(void (*call)(void))
 	in_all = get_cycles() - start;
 }
 
-static void find_probe(struct tracepoint *tracepoint, void *unused)
-{
-	struct tracepoint_func *probes = rcu_dereference_raw(tracepoint->funcs);
-
-	if (!strcmp(tracepoint->name, "irq_handler_entry") && probes && !probes[1].func)
-		our_probe = probes[0];
-}
-
 static int run_job(const char *name, const struct kernel_param *kp)
 {
-	for_each_kernel_tracepoint(find_probe, NULL);
-	if (!our_probe.func)
+	if (sysfs_streq(name, "our-interrupt") && !find_interrupt_hook())
 		return -ENODEV;
 	for (int i = 0; i < ARRAY_SIZE(jobs); i++) {
 		if (sysfs_streq(name, jobs[i].name)) {
@@ -145,7 +175,7 @@ static int run_job(const char *name, const struct kernel_param *kp)
 static const struct kernel_param_ops run_ops = { .set = run_job };
 module_param_cb(run, &run_ops, NULL, 0200);
 
-/* While "count_words" is 1, "cpu_words" counts the words that lrng.ko asks of RDRAND. */
+/* While "count_words" is 1, "cpu_words" counts the words that the LRNG asks of RDRAND. */
 static unsigned int cpu_words;
 static struct kprobe word_probe;
 module_param(cpu_words, uint, 0400);

@@ -6,13 +6,18 @@
 
 #define pr_fmt(fmt) "lrng test: " fmt
 
+#include <linux/export.h>
 #include <linux/init.h>
 #include <linux/notifier.h>
 #include <linux/printk.h>
 #include <linux/random.h>
 #include <lrng.h>
 
+#include "../builtin/interrupt.h"
 #include "calls.h"
+
+/* For lrng_cost.c. Only a kernel that is built for the tests exports it. */
+EXPORT_SYMBOL_GPL(lrng_add_interrupt);
 
 static int on_ready(struct notifier_block *nb, unsigned long action, void *data)
 {

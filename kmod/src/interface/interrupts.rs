@@ -2,7 +2,6 @@
 
 //! Time stamps of interrupts (paper 2.5), and the values of input events (2.6).
 
-#[cfg(not(CONFIG_LRNG))]
 use kernel::bindings;
 use kernel::prelude::*;
 
@@ -11,8 +10,7 @@ use crate::noise::ring::Event;
 use crate::os::{self, tracepoint::Probe};
 
 /// Handlers that are driven by a clock, or are a CPU's own, and so are no device's.
-#[cfg(not(CONFIG_LRNG))]
-const NOT_A_DEVICE: u32 = bindings::__IRQF_TIMER | bindings::IRQF_PERCPU;
+pub(crate) const NOT_A_DEVICE: u32 = bindings::__IRQF_TIMER | bindings::IRQF_PERCPU;
 
 /// The probes on device and timer interrupts.
 pub(crate) struct Probes {

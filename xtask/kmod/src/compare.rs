@@ -16,9 +16,6 @@ const INTERRUPT_ROUNDS: usize = 9;
 
 const STOCK_CYCLES: &str = "cat /sys/module/lrng_stock_cost/parameters/stock_irq_cycles";
 
-/// As few of the lockdep kernel's checks as its command line allows.
-const UNCHECKED: &str = "slab_debug=- no_debug_objects lockdep.prove_locking=0";
-
 /// Prints the comparisons for the module, as Markdown.
 pub fn run(image: &Image) -> Result<()> {
     let mut guest = Guest::boot(image, &Extras::default())?;
@@ -47,10 +44,7 @@ pub fn run(image: &Image) -> Result<()> {
 /// The same for the built-in kernel. It has no stock generator, so that runs in a second guest,
 /// and each is set against its own `/dev/zero`.
 pub fn run_built_in(image: &Image, stock_image: &Image) -> Result<()> {
-    let extras = Extras {
-        kernel: UNCHECKED,
-        ..Extras::default()
-    };
+    let extras = Extras::default();
     let mut stock = Guest::boot(stock_image, &extras)?;
     let mut guest = Guest::boot(image, &extras)?;
     guest.await_full_seed()?;

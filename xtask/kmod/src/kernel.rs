@@ -1,4 +1,4 @@
-//! A kernel to build the module for and to boot: Debian's own, or a small one with lock debugging.
+//! A kernel to build the module for and to boot: Debian's own, or a small one from the same source.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -15,10 +15,15 @@ use super::debian::Packages;
 use super::host;
 use super::toolchain::Toolchain;
 
-const LOCKDEP_CONFIG: &str = include_str!("lockdep.config");
+const SMALL_CONFIG: &str = include_str!("configs/small.config");
+const LOCKDEP_CONFIG: &str = include_str!("configs/lockdep.config");
+const PLAIN_CONFIG: &str = include_str!("configs/plain.config");
 
 /// The C compiler, by the name that Debian's configuration records.
 const CC: &str = "CC=x86_64-linux-gnu-gcc-14";
+
+/// Where a build tree has the image that QEMU boots.
+pub const IMAGE: &str = "arch/x86/boot/bzImage";
 
 /// Which kernel to use.
 #[derive(clap::Args)]
@@ -43,6 +48,27 @@ fn series(text: &str) -> Result<String, &'static str> {
     }
 }
 
+/// The configurations of a series.
+#[derive(Clone, Copy)]
+pub enum Flavour {
+    /// The kernel that Debian ships.
+    Debian,
+    /// A small kernel with lock and memory debugging.
+    Lockdep,
+    /// The small kernel without debugging.
+    Plain,
+}
+
+impl Choice {
+    /// The flavour that the command line asks for.
+    pub fn flavour(&self) -> Flavour {
+        match self.lockdep {
+            true => Flavour::Lockdep,
+            false => Flavour::Debian,
+        }
+    }
+}
+
 /// A kernel that is ready for `make M=...`.
 #[derive(Clone)]
 pub struct Kernel {
@@ -60,12 +86,13 @@ pub struct Kernel {
     pub modules: Option<PathBuf>,
     /// The compilers that built it.
     pub toolchain: Toolchain,
-    jobs: NonZero<usize>,
+    /// How many jobs `make` runs at once.
+    pub jobs: NonZero<usize>,
 }
 
 impl Kernel {
-    /// Does whatever the cache still lacks for `choice`.
-    pub fn prepare(choice: &Choice) -> Result<Self> {
+    /// Does whatever the cache still lacks for this `flavour` of the chosen series.
+    pub fn prepare(choice: &Choice, flavour: Flavour) -> Result<Self> {
         let cache = Cache::open()?;
         let (packages, toolchain) = thread::scope(|scope| {
             let toolchain = scope.spawn(|| Toolchain::install(&cache));
@@ -78,14 +105,16 @@ impl Kernel {
         let (packages, toolchain) = (packages?, toolchain?);
         let jobs = choice.jobs.map_or_else(thread::available_parallelism, Ok)?;
 
-        let release = match choice.lockdep {
-            true => packages.release.replace("-amd64", "-lockdep"),
-            false => packages.release.clone(),
+        let (suffix, options) = match flavour {
+            Flavour::Debian => ("-amd64", None),
+            Flavour::Lockdep => ("-lockdep", Some([SMALL_CONFIG, LOCKDEP_CONFIG].concat())),
+            Flavour::Plain => ("-plain", Some([SMALL_CONFIG, PLAIN_CONFIG].concat())),
         };
+        let release = packages.release.replace("-amd64", suffix);
         let tree = cache.root().join(&release);
-        let (image, modules) = match choice.lockdep {
-            true => (tree.join("arch/x86/boot/bzImage"), None),
-            false => (
+        let (image, modules) = match options {
+            Some(_) => (tree.join(IMAGE), None),
+            None => (
                 packages.binaries().join("vmlinuz.unsigned"),
                 Some(packages.binaries().join("kernel")),
             ),
@@ -102,11 +131,10 @@ impl Kernel {
         };
 
         // The source is part of the recipe: a tree is stale once its series has been fetched anew.
-        let source = packages.source();
-        let recipe = format!("{}\n{CC}\n", source.display());
-        if choice.lockdep {
-            cache.stage(&kernel.release, &(recipe + LOCKDEP_CONFIG), |_, log| {
-                kernel.build_lockdep(&source, log)
+        let recipe = format!("{}\n{CC}\n", kernel.source.display());
+        if let Some(options) = &options {
+            cache.stage(&kernel.release, &(recipe + options), |_, log| {
+                kernel.build_small(options, log)
             })?;
         } else {
             cache.stage(&kernel.release, &recipe, |_, log| {
@@ -137,16 +165,18 @@ impl Kernel {
         self.toolchain.command(all)
     }
 
-    fn make_in_source(&self, source: &Path, targets: &[&str], log: &File) -> Result<()> {
-        host::logged(self.make(source, &[], &[("O", &self.tree)], targets), log)
+    /// Makes `targets` of the kernel's own in its build tree.
+    pub fn make_in_source(&self, targets: &[&str], log: &File) -> Result<()> {
+        let output = [("O", &*self.tree)];
+        host::logged(self.make(&self.source, &[], &output, targets), log)
     }
 
     /// Debian ships no Rust metadata. The same source, configuration and compiler give the same
     /// again, which the names of the exported symbols confirm.
     fn regenerate_metadata(&self, packages: &Packages, log: &File) -> Result<()> {
-        let (source, headers) = (packages.source(), packages.headers());
+        let headers = packages.headers();
         host::copy(&headers.join(".config"), &self.tree.join(".config"))?;
-        self.make_in_source(&source, &["olddefconfig"], log)?;
+        self.make_in_source(&["olddefconfig"], log)?;
         let shipped = host::read(&headers.join(".config"))?;
         let ours = host::read(&self.tree.join(".config"))?;
         for option in ["CONFIG_RUSTC_VERSION_TEXT=", "CONFIG_RUST="] {
@@ -158,7 +188,7 @@ impl Kernel {
             );
         }
 
-        self.make_in_source(&source, &["modules_prepare"], log)?;
+        self.make_in_source(&["modules_prepare"], log)?;
         let symvers = host::read(&headers.join("Module.symvers"))?;
         let exported: HashSet<_> = symvers
             .lines()
@@ -179,14 +209,20 @@ impl Kernel {
         Ok(fs::write(self.tree.join("Module.symvers"), symvers)?)
     }
 
-    fn build_lockdep(&self, source: &Path, log: &File) -> Result<()> {
-        self.make_in_source(source, &["tinyconfig"], log)?;
+    fn build_small(&self, options: &str, log: &File) -> Result<()> {
+        self.make_in_source(&["tinyconfig"], log)?;
+        self.configure(options, log)?;
+        self.make_in_source(&["bzImage", "modules"], log)
+    }
+
+    /// Adds `options` to the configuration, and fails if the kernel does not take them all.
+    pub fn configure(&self, options: &str, log: &File) -> Result<()> {
         let config = self.tree.join(".config");
         // Of two lines for one option, the later holds.
-        fs::write(&config, host::read(&config)? + LOCKDEP_CONFIG)?;
-        self.make_in_source(source, &["olddefconfig"], log)?;
+        fs::write(&config, host::read(&config)? + options)?;
+        self.make_in_source(&["olddefconfig"], log)?;
         let result = host::read(&config)?;
-        let dropped: Vec<_> = LOCKDEP_CONFIG
+        let dropped: Vec<_> = options
             .lines()
             .filter(|line| line.starts_with("CONFIG_") && !result.lines().any(|kept| kept == *line))
             .collect();
@@ -195,7 +231,7 @@ impl Kernel {
             "this kernel does not take {}",
             dropped.join(", ")
         );
-        self.make_in_source(source, &["bzImage", "modules"], log)
+        Ok(())
     }
 }
 

@@ -9,6 +9,7 @@ mod cache;
 mod compare;
 mod deb;
 mod debian;
+mod distribution;
 mod guest;
 mod host;
 mod initramfs;
@@ -23,10 +24,11 @@ mod restarts;
 mod scenarios;
 mod toolchain;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Subcommand;
 
-use kernel::Kernel;
+use intree::Purpose;
+use kernel::{Flavour, Kernel};
 use module::Variant;
 
 /// The arguments of `cargo xtask kmod`.
@@ -52,13 +54,16 @@ enum Action {
     Lint,
     /// Boot guests and check the module in them
     Test(scenarios::Options),
-    /// Build the lockdep kernel with the LRNG in the place of its generator, and print where it is
+    /// Build a kernel with the LRNG in the place of its generator, and print where it is
     Intree(intree::Options),
     /// Compare speeds with the stock generator in one guest
     Compare {
         /// Count instructions instead, and fail if a ratio is over its limit
         #[arg(long)]
         check: bool,
+        /// Leave out the built-in LRNG, which takes a kernel build (12 CPU minutes, once)
+        #[arg(long, requires = "check")]
+        module_only: bool,
     },
     /// Gather rows for the restart test, one boot each
     Restarts(restarts::Options),
@@ -71,7 +76,7 @@ enum Action {
 }
 
 /// Runs the job.
-pub fn run(mut args: Args) -> Result<()> {
+pub fn run(args: Args) -> Result<()> {
     match args.action {
         Action::Build { .. } | Action::Lint => host::require(&[host::TO_BUILD])?,
         Action::Deb(_) => {
@@ -81,13 +86,21 @@ pub fn run(mut args: Args) -> Result<()> {
             );
             host::require(&[host::TO_BUILD, xtask_tools::deb::NEEDS])?;
         }
-        Action::Intree(_) => {
-            args.kernel.lockdep = true;
+        Action::Intree(_) | Action::Compare { check: true, .. } => {
             host::require(&[host::TO_BUILD, host::TO_BOOT, intree::TO_PATCH])?;
         }
         _ => host::require(&[host::TO_BUILD, host::TO_BOOT])?,
     }
-    let kernel = Kernel::prepare(&args.kernel)?;
+    let flavour = match &args.action {
+        Action::Intree(options) if options.distribution => Flavour::Debian,
+        Action::Intree(options) if options.compare => Flavour::Plain,
+        Action::Intree(_) => Flavour::Lockdep,
+        Action::Compare { check: true, .. } if args.kernel.lockdep => {
+            bail!("the limits are for a kernel without debugging: leave out --lockdep")
+        }
+        _ => args.kernel.flavour(),
+    };
+    let kernel = Kernel::prepare(&args.kernel, flavour)?;
     match args.action {
         Action::Build { debugfs } => {
             let variant = if debugfs {
@@ -110,27 +123,28 @@ pub fn run(mut args: Args) -> Result<()> {
         Action::Intree(options) if options.test => {
             conclude(scenarios::run_built_in(&kernel, options.boots)?)
         }
+        Action::Intree(options) if options.distribution => {
+            conclude(scenarios::run_distribution(&kernel)?)
+        }
         Action::Intree(options) if options.compare => {
-            let image = initramfs::pack(&intree::build(&kernel, true)?, &[])?;
+            let image = initramfs::pack(&intree::build(&kernel, Purpose::Testing)?, &[])?;
             compare::run_built_in(&image, &image.with_kernel(&kernel))
         }
         Action::Intree(_) => {
-            println!("{}", intree::build(&kernel, false)?.image.display());
+            println!(
+                "{}",
+                intree::build(&kernel, Purpose::Trying)?.image.display()
+            );
             Ok(())
         }
-        Action::Compare { check: true } => {
-            ensure!(
-                !args.kernel.lockdep,
-                "the limits are for a kernel without debugging: leave out --lockdep"
-            );
-            let image = initramfs::pack(&kernel, &[])?;
-            let mut bench = bench::Bench::new(&kernel, &image, 0);
-            if let Err(error) = instructions::run(&mut bench) {
-                bench.check_alone("the comparison runs to its end", || Err::<(), _>(error));
-            }
-            conclude(bench.finish())
+        Action::Compare {
+            check: true,
+            module_only,
+        } => {
+            let plain = (!module_only).then(|| Kernel::prepare(&args.kernel, Flavour::Plain));
+            conclude(instructions::run(&kernel, plain.transpose()?.as_ref())?)
         }
-        Action::Compare { check: false } => compare::run(&initramfs::pack(&kernel, &[])?),
+        Action::Compare { .. } => compare::run(&initramfs::pack(&kernel, &[])?),
         Action::Restarts(options) => restarts::gather(&options, || initramfs::pack(&kernel, &[])),
         Action::Shell { qemu } => guest::shell(&initramfs::pack(&kernel, &[])?, qemu),
     }

@@ -1,5 +1,5 @@
-//! Which of the module's locks each CPU takes, as kprobes on the two lock functions see it.
-//! Each probe records the caller, which tells the module's calls from others, and the lock's address.
+//! Which of the LRNG's locks each CPU takes, as kprobes on the two lock functions see it.
+//! Each probe records the caller, which tells the LRNG's calls from others, and the lock's address.
 
 use std::collections::BTreeSet;
 
@@ -10,8 +10,8 @@ use crate::loaded::SYSCTLS;
 
 const TRACING: &str = "/sys/kernel/tracing";
 
-/// Fails if two CPUs take a common lock while they read `/dev/lrng` and the atomic DRNG.
-pub fn expect_none_shared(guest: &mut Guest) -> Result<String> {
+/// Fails if two CPUs take a common lock while they read `device` and the atomic DRNG.
+pub fn expect_none_shared(guest: &mut Guest, device: &str) -> Result<String> {
     guest.run(&format!(
         "mount -t tracefs tracefs {TRACING} && cd {TRACING} && \
          echo 'p:lrng/mutex mutex_lock $stack0:symbol %di' >kprobe_events && \
@@ -19,15 +19,15 @@ pub fn expect_none_shared(guest: &mut Guest) -> Result<String> {
     ))?;
     // After a write, each CPU's DRNGs need a new seed. This shows that a shared lock is found.
     guest.run("echo data >/dev/lrng")?;
-    let [first, second] = locks_taken(guest)?;
+    let [first, second] = locks_taken(guest, device)?;
     ensure!(
         !first.is_disjoint(&second),
         "even a reseed shows no shared lock"
     );
 
     // The work item may have reseeded the atomic DRNG since, so this round can still take seeds.
-    locks_taken(guest)?;
-    let [first, second] = locks_taken(guest)?;
+    locks_taken(guest, device)?;
+    let [first, second] = locks_taken(guest, device)?;
     ensure!(
         first.len() == 1 && second.len() == 1 && first != second,
         "one took {first:?}, and the other {second:?}"
@@ -36,12 +36,12 @@ pub fn expect_none_shared(guest: &mut Guest) -> Result<String> {
 }
 
 /// The addresses of the locks that the readers on each CPU take.
-fn locks_taken(guest: &mut Guest) -> Result<[BTreeSet<String>; 2]> {
+fn locks_taken(guest: &mut Guest, device: &str) -> Result<[BTreeSet<String>; 2]> {
     let read = "taskset -c $cpu dd if=$file of=/dev/null bs=16 count=20 2>/dev/null";
     let trace = guest.run(&format!(
         "cd {TRACING}; echo >trace; echo 1 >events/lrng/enable; \
-         for cpu in 0 1; do for file in /dev/lrng {SYSCTLS}/uuid; do {read} & done; done; wait; \
-         echo 0 >events/lrng/enable; awk '$1 ~ /^dd-/ && index($0, \"[lrng]\") {{ print $2, $NF }}' trace | sort -u"
+         for cpu in 0 1; do for file in {device} {SYSCTLS}/uuid; do {read} & done; done; wait; \
+         echo 0 >events/lrng/enable; awk '$1 ~ /^dd-/ && index($0, \"lrng\") {{ print $2, $NF }}' trace | sort -u"
     ))?;
     let mut taken = [BTreeSet::new(), BTreeSet::new()];
     for line in trace.lines() {

@@ -40,7 +40,7 @@ pub fn lint(kernel: &Kernel) -> Result<()> {
         "CLIPPY=1",
         "W=e",
         "CONFIG_LRNG=y",
-        "CFLAGS_KERNEL=-DCONFIG_LRNG",
+        "CFLAGS_KERNEL=-DCONFIG_LRNG -DCONFIG_LRNG_IRQ_HOOK",
         "RUSTFLAGS_KERNEL=-Dwarnings --cfg=CONFIG_LRNG",
         "KBUILD_BUILTIN=y",
         "GOAL=./",

@@ -9,10 +9,11 @@ mod early;
 
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use kernel::prelude::*;
+use kernel::{bindings, prelude::*};
 use zeroize::Zeroizing;
 
-use super::{copies::CopyWatch, interrupts, params, system};
+use super::interrupts::{self, NOT_A_DEVICE};
+use super::{copies::CopyWatch, params, system};
 use crate::generator::{staging, Generator, Running};
 use crate::os::arguments::{claim, input, output};
 use crate::os::{self, ffi};
@@ -42,13 +43,19 @@ pub(crate) fn generator() -> Result<&'static Generator> {
 }
 
 /// Runs `work` on the early DRNG if that still serves, and otherwise returns the generator.
+#[inline(always)]
 fn early_or_generator(work: impl FnOnce(&mut Early)) -> Option<&'static Generator> {
-    started().or_else(|| {
-        EARLY.with(|early| {
-            started().or_else(|| {
-                work(early);
-                None
-            })
+    started().or_else(|| early_unless_started(work))
+}
+
+/// The generator may have started while this call waited for the lock.
+#[cold]
+#[inline(never)]
+fn early_unless_started(work: impl FnOnce(&mut Early)) -> Option<&'static Generator> {
+    EARLY.with(|early| {
+        started().or_else(|| {
+            work(early);
+            None
         })
     })
 }
@@ -205,10 +212,28 @@ unsafe extern "C" fn lrng_rs_add_bootloader(data: *const u8, len: usize) {
     use_staged(data);
 }
 
+/// The kernel calls this after the handlers of each interrupt.
+///
+/// # Safety
+///
+/// `action` must be null, or a handler of the line that is being served.
 #[no_mangle]
-extern "C" fn lrng_rs_add_stamp(stamp: u64, from_device: bool) {
+unsafe extern "C" fn lrng_add_interrupt(action: *const bindings::irqaction) {
+    let stamp = os::cycles();
+    // SAFETY: the kernel frees a handler only after the interrupts that use it have ended.
+    let from_device = !action.is_null() && unsafe { (*action).flags } & NOT_A_DEVICE == 0;
+    match started() {
+        Some(generator) if from_device => interrupts::on_interrupt(generator, stamp, true),
+        _ => lrng_rs_add_stamp(stamp),
+    }
+}
+
+/// Adds a stamp that is not known to be a device's, or that comes before the generator runs.
+#[no_mangle]
+#[inline(never)]
+extern "C" fn lrng_rs_add_stamp(stamp: u64) {
     if let Some(generator) = early_or_generator(|early| early.mix(&stamp.to_ne_bytes())) {
-        interrupts::on_interrupt(generator, stamp, from_device);
+        interrupts::on_interrupt(generator, stamp, false);
     }
 }
 

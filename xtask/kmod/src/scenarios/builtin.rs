@@ -30,31 +30,8 @@ pub fn run(bench: &mut Bench<'_>, stock: &Kernel, stock_image: &Image) {
         ensure!(missing.is_empty(), "it lacks {missing:?}");
         Ok(())
     });
-    bench.check("there is no stock generator, and no hwrng", |guest| {
-        guest.expect(
-            "grep -cE ' (input_pool|base_crng)$' /proc/kallsyms || true",
-            "0",
-        )?;
-        guest.expect_status("system interfaces", "lrng")?;
-        guest.expect("cat /sys/class/misc/hw_random/rng_available", "none")
-    });
-    bench.check(
-        "the conformance program and the sysctls show no difference",
-        |guest| {
-            let expected = behaviour(&mut Guest::boot(stock_image, &Extras::default())?)?;
-            let found = behaviour(guest)?;
-            ensure!(found == expected, "stock:\n{expected}\nbuilt in:\n{found}");
-            Ok(format!("{} cases", found.lines().count()))
-        },
-    );
+    run_as_a_user(bench, stock_image);
     bench.check("the bytes are the LRNG's", origin);
-    bench.check("ssh-keygen makes different keys", ssh_keygen);
-    bench.check("lrng feed credits a seed file once", seed_file);
-    bench.check("the vDSO keeps its key until a reseed", |guest| {
-        // The generator may have a reason of its own for a reseed.
-        guest.wait_until("lrng-guest vdso-key-outlives : | grep true")?;
-        guest.expect("lrng-guest vdso-key-outlives 'lrng-guest reseed'", "false")
-    });
     bench.check(
         "drivers can call it in a task, under a raw lock, and in hard and soft interrupts",
         |guest| {
@@ -63,6 +40,15 @@ pub fn run(bench: &mut Bench<'_>, stock: &Kernel, stock_image: &Image) {
             guest.run(&calls.join(" && ")).map(drop)
         },
     );
+    bench.check("a VM fork can be reported from any context", |guest| {
+        guest.insert("lrng_caller.ko")?;
+        let before: u64 = guest.status("generation")?.parse()?;
+        guest.run(&call("fork"))?;
+        guest.await_log("after a fork")?;
+        let after: u64 = guest.status("generation")?.parse()?;
+        ensure!(after > before, "the generation is still {after}");
+        Ok(())
+    });
     bench.check("no word is left on the stack", |guest| {
         guest.await_full_seed()?;
         residue::no_word_left(guest, &["word", "kernel-word"])
@@ -80,19 +66,56 @@ pub fn run(bench: &mut Bench<'_>, stock: &Kernel, stock_image: &Image) {
         Ok(())
     });
     bench.check("a resume reseeds, and the vDSO drops its key", |guest| {
+        let before: u64 = guest.status("generation")?.parse()?;
         let suspend = lifecycle::rehearsal("core", "mem");
         guest.expect(
             &format!("lrng-guest vdso-key-outlives '{suspend}'"),
             "false",
         )?;
         guest.await_log("reseeded after a resume")?;
-        guest.expect_status("generation", "2")
+        guest.expect_status("generation", &(before + 1).to_string())
     });
     let (image, restores) = (bench.image, bench.restores);
     bench.check_alone(
         &format!("{restores} restores with vmgenid, no batch or vDSO key is kept"),
         || forks(image, restores),
     );
+}
+
+/// The checks that need none of the tests' hooks and modules.
+pub fn run_as_a_user(bench: &mut Bench<'_>, stock_image: &Image) {
+    bench.check("there is no stock generator, and no hwrng", |guest| {
+        guest.expect("grep -c ' crng_reseed$' /proc/kallsyms || true", "0")?;
+        guest.expect_status("system interfaces", "lrng")?;
+        guest.expect("cat /sys/class/misc/hw_random/rng_available", "none")
+    });
+    bench.check(
+        "the conformance program and the sysctls show no difference",
+        |guest| {
+            let stock = &mut Guest::boot(stock_image, &Extras::default())?;
+            stock.run("grep ' crng_reseed$' /proc/kallsyms")?;
+            let expected = behaviour(stock)?;
+            let found = behaviour(guest)?;
+            ensure!(found == expected, "stock:\n{expected}\nbuilt in:\n{found}");
+            Ok(format!("{} cases", found.lines().count()))
+        },
+    );
+    bench.check("ssh-keygen makes different keys", ssh_keygen);
+    bench.check("lrng feed credits a seed file once", seed_file);
+    bench.check("the vDSO keeps its key until a reseed", |guest| {
+        // The generator may have a reason of its own for a reseed.
+        guest.wait_until("lrng-guest vdso-key-outlives : | grep true")?;
+        guest.expect("lrng-guest vdso-key-outlives 'lrng-guest reseed'", "false")
+    });
+    bench.check("a disk's interrupts are tested", |guest| {
+        let before = guest.count("cpu 0", "tested")?;
+        // A full pool would take them untested.
+        guest.reseed(0, 1)?;
+        guest.interrupt(0, 100)?;
+        let after = guest.count("cpu 0", "tested")?;
+        ensure!(after > before, "it had tested {before}, and then {after}");
+        Ok(())
+    });
 }
 
 /// Each symbol that the kernel in `tree` exports, with its licence.

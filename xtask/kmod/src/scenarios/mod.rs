@@ -10,8 +10,9 @@ use clap::builder::PossibleValuesParser;
 
 use super::bench::Bench;
 use super::host::Need;
+use super::intree::{self, Purpose};
 use super::kernel::Kernel;
-use super::{initramfs, intree};
+use super::{distribution, initramfs};
 use egd::{feed, libvirt, monitor, unit, virtio};
 
 struct Scenario {
@@ -120,7 +121,7 @@ pub fn run(kernel: &Kernel, options: &Options) -> Result<bool> {
 /// Builds the LRNG into `stock`, checks the result, and returns whether every check passed.
 pub fn run_built_in(stock: &Kernel, boots: u32) -> Result<bool> {
     super::host::require(&[builtin::PROGRAMS])?;
-    let kernel = intree::build(stock, true)?;
+    let kernel = intree::build(stock, Purpose::Testing)?;
     let image = initramfs::pack(&kernel, builtin::PROGRAMS)?;
     let stock_image = image.with_kernel(stock);
 
@@ -128,5 +129,21 @@ pub fn run_built_in(stock: &Kernel, boots: u32) -> Result<bool> {
     let mut bench = Bench::new(&kernel, &image, RESTORES);
     builtin::run(&mut bench, stock, &stock_image);
     booting::run(&mut bench, &stock_image, boots);
+    Ok(bench.finish())
+}
+
+/// Builds the LRNG into the configuration of `debian`, and checks the result beside that kernel.
+pub fn run_distribution(debian: &Kernel) -> Result<bool> {
+    super::host::require(&[builtin::PROGRAMS])?;
+    let kernel = distribution::build(debian)?;
+    let image = initramfs::pack(&kernel, builtin::PROGRAMS)?;
+    let stock_image = initramfs::pack(debian, &[])?;
+
+    println!(
+        "Debian's configuration of {} with the LRNG built in",
+        debian.release
+    );
+    let mut bench = Bench::new(&kernel, &image, RESTORES);
+    builtin::run_as_a_user(&mut bench, &stock_image);
     Ok(bench.finish())
 }
