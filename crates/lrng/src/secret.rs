@@ -13,7 +13,7 @@ use rand_core::{TryCryptoRng, TryRng};
 use zeroize::Zeroize;
 
 use crate::root::{Mark, Root, Witness};
-use crate::{Drng, DrngKind, Error, process, thread};
+use crate::{AesKernel, Drng, DrngKind, Error, process, thread};
 
 /// `rand` takes 4 bytes for each character of a token, so this is enough for about 50.
 const STOCK: usize = 256 - CHAIN_SEED_LEN;
@@ -43,6 +43,9 @@ const STOCK: usize = 256 - CHAIN_SEED_LEN;
 /// core dumps, and a signal handler must not make one.
 pub struct SecretRng(Box<State>);
 
+/// The DRNG of a long secret, and the AES implementation that it would use.
+type Expander = (BuiltinDrng<Aes256>, AesKernel);
+
 /// It is boxed so that moving the generator leaves no copy behind.
 struct State {
     /// The seed and then the stock, which is served from its end.
@@ -50,7 +53,7 @@ struct State {
     /// The stock's unserved bytes.
     left: usize,
     /// Made when the first stock runs out. The seed is erased then.
-    drng: Option<Box<BuiltinDrng<Aes256>>>,
+    drng: Option<Box<Option<Expander>>>,
     /// The root that the `fill` came from.
     root: &'static Root,
     /// [`Mark::NONE`] means that there is no usable seed, and each draw is then a `fill` of its own.
@@ -164,13 +167,17 @@ impl State {
     /// Fills `out` and a new stock from the DRNG.
     #[cold]
     fn expand(&mut self, out: &mut [u8]) -> Result<(), Error> {
-        let (is_new, builtin) = (self.drng.is_none(), self.root.builtin_drng());
+        let builtin = self.root.builtin_drng();
         // A user's DRNG has only the root's instance. The root tests every other kind itself.
-        let (kind, aes) = (builtin.unwrap_or(DrngKind::ChaCha20), self.root.aes()?);
-        let drng = (self.drng).get_or_insert_with(|| Box::new(BuiltinDrng::chained(kind, aes)));
+        let (root, kind) = (self.root, builtin.unwrap_or(DrngKind::ChaCha20));
+        let place = self.drng.get_or_insert_with(Box::default);
+        let is_new = place.is_none();
+        if is_new {
+            thread::on_own_stack(&mut || make_drng(place, root, kind))?;
+        }
+        let (drng, kernel) = (**place).as_mut().expect("it was made above");
         let (seed, stock) = self.bytes.split_at_mut(CHAIN_SEED_LEN);
-        let (kind, kernel) = (drng.kind(), self.root.aes()?.kernel());
-        thread::run_drng(kind, kernel, &mut || {
+        thread::run_drng(drng.kind(), *kernel, &mut || {
             if is_new {
                 if builtin.is_none() {
                     self_test::drng(drng)?;
@@ -184,6 +191,15 @@ impl State {
         self.left = STOCK;
         Ok(())
     }
+}
+
+/// A DRNG is copied several times on its way to the heap, which takes more stack than a draw may.
+#[inline(never)]
+fn make_drng(place: &mut Option<Expander>, root: &Root, kind: DrngKind) -> Result<(), Error> {
+    let aes = root.aes()?;
+    let kernel = aes.kernel();
+    *place = Some((BuiltinDrng::chained(kind, aes), kernel));
+    Ok(())
 }
 
 impl Drop for State {

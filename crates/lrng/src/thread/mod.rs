@@ -142,20 +142,35 @@ pub(crate) fn run_drng(
     kernel: AesKernel,
     work: &mut dyn FnMut() -> Result<(), lrng_core::Error>,
 ) -> Result<(), Error> {
-    let (local, _errno) = (Local::get(), sys::KeptErrno::new());
-    if engine::keeps_secrets_in_registers(kind, kernel) {
-        return work().map_err(Error::from_core);
+    match engine::keeps_secrets_in_registers(kind, kernel) {
+        true => work().map_err(Error::from_core),
+        false => on_own_stack(&mut || work().map_err(Error::from_core)),
     }
+}
+
+/// Runs `work`, which must not allocate, on one of lrng's stacks, and then overwrites its frames.
+pub(crate) fn on_own_stack(work: &mut dyn FnMut() -> Result<(), Error>) -> Result<(), Error> {
+    let (local, _errno) = (Local::get(), sys::KeptErrno::new());
     // The error leaves by a variable of its own. See `contained`.
     let mut result = None;
-    if let Some(_busy) = local.gate.begin() {
-        _ = local.stack.run(|| {
+    let mut on = |stack: &Preference| {
+        _ = stack.run(|| {
             result = Some(work().err());
             Ok(())
         });
+    };
+    match local.gate.begin() {
+        Some(_busy) => on(&local.stack),
+        // The thread is ending, or this call is inside another draw.
+        None => {
+            let borrowed = Preference::new();
+            on(&borrowed);
+            borrowed.release();
+        }
     }
+    // A `SecretRng` cannot fail, so without a stack of lrng's it uses the caller's.
     let failure = result.unwrap_or_else(|| sys::contained(Stack::Drng, work).err());
-    failure.map_or(Ok(()), |error| Err(Error::from_core(error)))
+    failure.map_or(Ok(()), Err)
 }
 
 /// Gives the system its advice on this thread's slot again. Other threads do so at their next draw.

@@ -20,6 +20,10 @@ static USERS: AtomicUsize = AtomicUsize::new(0);
 pub(super) struct Preference(Cell<u8>);
 
 impl Preference {
+    pub(super) const fn new() -> Self {
+        Self(Cell::new(0))
+    }
+
     /// Runs `work` on a free stack. The result is `None` if a fork came in between.
     pub(super) fn run<R>(
         &self,

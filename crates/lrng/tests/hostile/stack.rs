@@ -11,7 +11,7 @@ use std::thread;
 use std::time::Duration;
 
 use lrng::rand_core::Rng;
-use lrng::{AesKernel, Config, DrngKind, EntropyBits, Policy, Profile, Rate};
+use lrng::{AesKernel, Config, DrngKind, EntropyBits, Policy, Profile, Rate, SecretRng};
 
 use crate::fakes::{self, Calls};
 use crate::memory::require_advice;
@@ -99,6 +99,24 @@ fn in_thread(stack: &mut [u8], work: fn()) {
     }
 }
 
+/// Runs `work` on `stack` in a thread that is ending, after lrng has freed that thread's generator.
+fn in_destructor(stack: &mut [u8], work: fn()) {
+    static WORK: OnceLock<fn()> = OnceLock::new();
+    extern "C" fn run(_: *mut libc::c_void) {
+        WORK.get().unwrap()();
+    }
+    WORK.set(work).unwrap();
+    in_thread(stack, || {
+        black_box(lrng::rng().next_u64());
+        let mut key = 0;
+        // SAFETY: `run` ignores the value. The destructors of keys run in the order of their making.
+        unsafe {
+            assert_eq!(libc::pthread_key_create(&mut key, Some(run)), 0);
+            libc::pthread_setspecific(key, std::ptr::dangling());
+        }
+    });
+}
+
 static TOP: AtomicUsize = AtomicUsize::new(0);
 
 /// Every kind of draw, with a first seed and reseeds. It notes where its own frame is.
@@ -111,13 +129,15 @@ fn draw_in_every_way() {
         lrng::fill(&mut key).unwrap();
         lrng::fill(&mut key).unwrap();
         lrng::fill_prediction_resistant(&mut key).unwrap();
+        let mut secret = SecretRng::new().unwrap();
+        (0..10).for_each(|_| secret.fill_bytes(&mut key));
         lrng::notify_copied();
     }
 }
 
 /// The stack that [`draw_in_every_way`] takes in an unseeded child, with this configuration.
 fn assert_stack_use(config: &dyn Fn() -> Config, most: usize, case: &str) {
-    for place in [in_handler, in_thread] {
+    for place in [in_handler, in_thread, in_destructor] {
         let measure = || {
             let stack = painted_stack();
             place(stack, draw_in_every_way);
