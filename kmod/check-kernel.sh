@@ -26,9 +26,9 @@ at_least() {
 	fail "the kernel in $kdir is not for x86-64, the only architecture that the module builds for."
 
 version=$(sed -n 's|^# Linux/[^ ]* \([0-9.]*\).* Kernel Configuration$|\1|p' "$kdir/.config")
-[ -n "$ANY_SERIES" ] || at_least "$version" 7.3 ||
+[ -n "$ANY_SERIES" ] || at_least "$version" 7.2 ||
 	fail "the kernel in $kdir is Linux ${version:-of an unknown version}, and the module is written for" \
-		"the Rust API of 7.3, which changes with each series. Use 7.3 or later, or port it with ANY_SERIES=1."
+		"the Rust API of 7.2 and 7.3, which changes with each series. Use 7.2 or later, or port it with ANY_SERIES=1."
 
 for name in MODULES PROC_FS SYSCTL; do
 	[ "$(option $name)" = y ] ||

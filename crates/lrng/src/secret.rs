@@ -72,15 +72,7 @@ impl SecretRng {
     /// Fails if that does.
     #[inline]
     pub fn new() -> Result<Self, Error> {
-        let root = process::root();
-        let mut state = Box::new(State {
-            bytes: [0; _],
-            left: 0,
-            drng: None,
-            root,
-            mark: Mark::NONE,
-            witness: None,
-        });
+        let mut state = State::unseeded();
         state.seed()?;
         Ok(Self(state))
     }
@@ -107,6 +99,19 @@ impl SecretRng {
 }
 
 impl State {
+    /// This has a frame of its own, so that the room for a `State` is free again during the `fill`.
+    #[inline(never)]
+    fn unseeded() -> Box<Self> {
+        Box::new(Self {
+            bytes: [0; _],
+            left: 0,
+            drng: None,
+            root: process::root(),
+            mark: Mark::NONE,
+            witness: None,
+        })
+    }
+
     /// Starts over from a new `fill`, which counts only if the mark is the same before and after it.
     /// The first `fill` of a process changes the mark, and so is made twice.
     #[inline]

@@ -71,7 +71,8 @@ pub(super) fn ioctl(
                 Origin::System => system::is_ready(),
             };
             if !ready {
-                return Err(ENODATA);
+                // Linux 7.2 has no constant for this error in Rust.
+                return Err(Error::from_errno(-(bindings::ENODATA as c_int)));
             }
             generator.force_reseed()
         }

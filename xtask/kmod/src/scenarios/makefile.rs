@@ -38,8 +38,8 @@ fn unfit(kernel: &Kernel) -> Result<()> {
         ),
         (
             title,
-            "# Linux/x86 7.2.0-rc1 Kernel Configuration",
-            "is Linux 7.2.0",
+            "# Linux/x86 7.1.0-rc1 Kernel Configuration",
+            "is Linux 7.1.0",
         ),
         (
             title,
