@@ -54,8 +54,15 @@ struct Operations(file_operations);
 // SAFETY: the table never changes.
 unsafe impl Sync for Operations {}
 
+// Rust's name for this symbol differs between Linux 7.2 and 7.3.
+#[cfg(MODULE)]
+unsafe extern "C" {
+    static mut __this_module: c_void;
+}
+
 static OPERATIONS: Operations = Operations(file_operations {
-    owner: <crate::Lrng as kernel::ModuleMetadata>::THIS_MODULE.as_ptr(),
+    #[cfg(MODULE)]
+    owner: (&raw mut __this_module).cast(),
     open: Some(open),
     read: Some(read),
     release: Some(release),
