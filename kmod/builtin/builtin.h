@@ -30,11 +30,10 @@ u16 lrng_rs_u16(void);
 u32 lrng_rs_u32(void);
 u64 lrng_rs_u64(void);
 void lrng_rs_stir(void);
-void lrng_rs_forked(void);
+void lrng_rs_forked(const void *id, size_t len);
 void lrng_rs_add_data(const void *buf, size_t len);
 void lrng_rs_add_hardware(const void *buf, size_t len, size_t bits);
 void lrng_rs_add_bootloader(const void *buf, size_t len);
-void lrng_rs_add_stamp(u64 stamp);
 void lrng_rs_add_input(unsigned int type, unsigned int code, int value);
 
 #endif /* _LRNG_BUILTIN_H */

@@ -6,14 +6,14 @@
 #include <linux/kthread.h>
 #include <linux/notifier.h>
 #include <linux/random.h>
-#include <linux/timex.h>
 #include <linux/workqueue.h>
 
+#include "../c/glue.h"
 #include "builtin.h"
 
 /* Without the hook, no interrupt would earn credit. */
 #ifndef CONFIG_LRNG_IRQ_HOOK
-#error "This tree has an older lrng patch. Reverse it, and apply builtin/linux.patch."
+#error "This tree has an older lrng patch. docs/drop-in.md says how to replace it."
 #endif
 
 /* How long a hardware generator's thread rests while its output is not needed. */
@@ -46,7 +46,7 @@ EXPORT_SYMBOL_GPL(add_hwgenerator_randomness);
  */
 void add_interrupt_randomness(int irq)
 {
-	lrng_rs_add_stamp(random_get_entropy());
+	lrng_c_on_local_timer(NULL, irq);
 }
 EXPORT_SYMBOL_GPL(add_interrupt_randomness);
 
@@ -87,7 +87,7 @@ static DECLARE_WORK(fork_work, tell_of_fork);
 void add_vmfork_randomness(const void *unique_vm_id, size_t len)
 {
 	add_device_randomness(unique_vm_id, len);
-	lrng_rs_forked();
+	lrng_rs_forked(unique_vm_id, len);
 	queue_work(system_highpri_wq, &fork_work);
 }
 EXPORT_SYMBOL_GPL(add_vmfork_randomness);

@@ -11,6 +11,7 @@
 
 struct crypto_rng;
 struct file;
+struct irqaction;
 struct kiocb;
 struct page;
 struct seq_file;
@@ -26,7 +27,6 @@ void lrng_c_assert_held(raw_spinlock_t *lock);
 u64 lrng_c_cycles(void);
 bool lrng_c_cpu_seed(unsigned long *word);
 bool lrng_c_cpu_random(unsigned long *word);
-int lrng_c_hardirq_cpu(void);
 unsigned long lrng_c_mask_interrupts(void);
 void lrng_c_restore_interrupts(unsigned long flags);
 bool lrng_c_in_nmi(void);
@@ -45,6 +45,9 @@ void lrng_c_chacha20_block(const u32 *state, u8 *out);
 bool lrng_c_chacha20_groups(const u32 *state, u8 *out, size_t groups);
 bool lrng_c_aes256_expand(const u8 *key, u8 *schedule);
 bool lrng_c_aes256_encrypt(const u8 *schedule, u8 *blocks, size_t count);
+
+void lrng_c_on_handler(void *data, int irq, struct irqaction *action);
+void lrng_c_on_local_timer(void *data, int vector);
 
 void lrng_c_worker_start(void);
 void lrng_c_worker_drain(unsigned int cpu);
@@ -88,6 +91,7 @@ enum lrng_sysctl {
 void lrng_rs_work(void);
 void lrng_rs_drain(unsigned int cpu);
 void lrng_rs_woke(void);
+void lrng_rs_interrupt(u64 stamp, int cpu, bool from_device);
 void lrng_rs_input_event(unsigned int type, unsigned int code, int value);
 int lrng_rs_hwrng_read(u8 *buf, size_t len, bool wait, bool for_kernel);
 int lrng_rs_param_get(const char *name, char *page);

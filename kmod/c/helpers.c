@@ -56,12 +56,6 @@ bool lrng_c_cpu_random(unsigned long *word)
 	return arch_get_random_longs(word, 1);
 }
 
-/* This CPU in a hard interrupt, and -1 in an NMI or any other context. */
-int lrng_c_hardirq_cpu(void)
-{
-	return in_hardirq() && !in_nmi() ? raw_smp_processor_id() : -1;
-}
-
 unsigned long lrng_c_mask_interrupts(void)
 {
 	unsigned long flags;

@@ -72,6 +72,10 @@ static bool find_interrupt_hook(void)
 #else
 static struct tracepoint_func our_probe;
 
+/* The module's probe is called through a tracepoint like the kernel's, so that this is counted too. */
+DECLARE_TRACE_EVENT(lrng_cost, TP_PROTO(int irq, struct irqaction *action), TP_ARGS(irq, action));
+DEFINE_TRACE(lrng_cost, TP_PROTO(int irq, struct irqaction *action), TP_ARGS(irq, action));
+
 static void our_word(void)
 {
 	lrng_get_random_u32();
@@ -84,9 +88,7 @@ static void our_bytes(void)
 
 static void our_interrupt(void)
 {
-	void (*probe)(void *, int, struct irqaction *) = our_probe.func;
-
-	probe(our_probe.data, 0, &device_action);
+	trace_lrng_cost(0, &device_action);
 }
 
 static void find_probe(struct tracepoint *tracepoint, void *unused)
@@ -99,8 +101,10 @@ static void find_probe(struct tracepoint *tracepoint, void *unused)
 
 static bool find_interrupt_hook(void)
 {
+	if (our_probe.func)
+		return true;
 	for_each_kernel_tracepoint(find_probe, NULL);
-	return our_probe.func;
+	return our_probe.func && !register_trace_lrng_cost(our_probe.func, our_probe.data);
 }
 #endif
 
@@ -205,6 +209,15 @@ static int count_words(const char *on, const struct kernel_param *kp)
 static const struct kernel_param_ops count_ops = { .set = count_words };
 module_param_cb(count_words, &count_ops, NULL, 0200);
 
-module_exit(stop_counting);
+static void __exit cost_exit(void)
+{
+	stop_counting();
+#ifndef CONFIG_LRNG
+	if (our_probe.func)
+		unregister_trace_lrng_cost(our_probe.func, our_probe.data);
+#endif
+}
+
+module_exit(cost_exit);
 MODULE_DESCRIPTION("Counts the instructions of lrng and of the stock generator");
 MODULE_LICENSE("GPL");

@@ -182,7 +182,7 @@ impl State {
         }
         let (drng, kernel) = (**place).as_mut().expect("it was made above");
         let (seed, stock) = self.bytes.split_at_mut(CHAIN_SEED_LEN);
-        thread::run_drng(drng.kind(), *kernel, &mut || {
+        let served = thread::run_drng(drng.kind(), *kernel, &mut || {
             if is_new {
                 if builtin.is_none() {
                     self_test::drng(drng)?;
@@ -192,7 +192,9 @@ impl State {
             }
             (out.chunks_mut(MAX_REQUEST)).try_for_each(|chunk| drng.generate(chunk, &[]))?;
             Ok(drng.generate(stock, &[])?)
-        })?;
+        });
+        // A DRNG that has failed may have no seed, and must not serve a caller that tries again.
+        served.inspect_err(|_| (self.drng, self.mark, self.witness) = (None, Mark::NONE, None))?;
         self.left = STOCK;
         Ok(())
     }

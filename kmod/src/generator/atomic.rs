@@ -75,14 +75,23 @@ impl Generator {
     /// nobody reported, each copy serves the same rest of it.
     #[inline(always)]
     pub(crate) fn atomic_word<const LEN: usize>(&self) -> u64 {
-        let word = self.atomic_cpus.with(|cpu| {
+        // The word waits in memory while interrupts are unmasked. In a register, it would be saved
+        // on the stack by the calls that a kernel with lock debugging makes then, and stay there.
+        let mut word = [0; LEN];
+        let batched = self.atomic_cpus.with(|cpu| {
             if cpu.left < LEN || cpu.generation != self.notices.generation() {
                 self.refill(cpu);
             }
             cpu.left -= LEN;
-            take_word(&mut cpu.batch[cpu.left..][..LEN])
+            let served = &mut cpu.batch[cpu.left..][..LEN];
+            word.copy_from_slice(served);
+            erase(served);
+            zeroize::optimization_barrier(&word);
         });
-        word.unwrap_or_else(|| self.unbatched_word(LEN))
+        if batched.is_none() {
+            self.fill_unbatched(&mut word);
+        }
+        take_word(&mut word)
     }
 
     #[inline(never)]
@@ -93,10 +102,8 @@ impl Generator {
     }
 
     #[cold]
-    fn unbatched_word(&self, len: usize) -> u64 {
-        let bytes = &mut [0; 8][..len];
-        self.fill_atomic(bytes);
-        take_word(bytes)
+    fn fill_unbatched(&self, word: &mut [u8]) {
+        self.fill_atomic(word);
     }
 
     #[inline(always)]

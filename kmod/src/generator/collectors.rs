@@ -72,12 +72,13 @@ impl Collected {
             return events.next();
         }
         let (mut next, mut count) = (None, 0);
-        let stamps = events.map_while(|event| match event {
+        // `map_while` would make a symbol whose name is too long for the kernel's table.
+        let stamps = core::iter::from_fn(|| match events.next()? {
             Event::Candidate(stamp) | Event::Untested(stamp) => {
                 count += 1;
                 Some(stamp)
             }
-            Event::Input(_) | Event::Forged(_) => {
+            event @ (Event::Input(_) | Event::Forged(_)) => {
                 next = Some(event);
                 None
             }

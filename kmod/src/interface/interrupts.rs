@@ -2,15 +2,17 @@
 
 //! Time stamps of interrupts (paper 2.5), and the values of input events (2.6).
 
-use kernel::bindings;
 use kernel::prelude::*;
 
 use crate::generator::Generator;
 use crate::noise::ring::Event;
-use crate::os::{self, tracepoint::Probe};
+use crate::os::{tracepoint::Probe, HardIrq};
 
-/// Handlers that are driven by a clock, or are a CPU's own, and so are no device's.
-pub(crate) const NOT_A_DEVICE: u32 = bindings::__IRQF_TIMER | bindings::IRQF_PERCPU;
+unsafe extern "C" {
+    #[cfg(not(CONFIG_LRNG))]
+    fn lrng_c_on_handler(data: *mut c_void, irq: c_int, action: *mut c_void);
+    fn lrng_c_on_local_timer(data: *mut c_void, vector: c_int);
+}
 
 /// The probes on device and timer interrupts.
 pub(crate) struct Probes {
@@ -29,41 +31,34 @@ impl Probes {
         unsafe {
             Ok(Self {
                 #[cfg(not(CONFIG_LRNG))]
-                _devices: Probe::attach(c"irq_handler_entry", on_handler as *mut c_void)?
+                _devices: Probe::attach(c"irq_handler_entry", lrng_c_on_handler as *mut c_void)?
                     .ok_or(ENODEV)?,
-                _local_timer: Probe::attach(c"local_timer_entry", on_local_timer as *mut c_void)?,
+                _local_timer: Probe::attach(
+                    c"local_timer_entry",
+                    lrng_c_on_local_timer as *mut c_void,
+                )?,
             })
         }
     }
 }
 
+/// Takes an interrupt's time stamp. `cpu` is negative outside a hard interrupt.
+///
 /// # Safety
 ///
-/// Only as a probe of [`Probes`].
-#[cfg(not(CONFIG_LRNG))]
-unsafe extern "C" fn on_handler(_: *mut c_void, _irq: c_int, action: *mut bindings::irqaction) {
-    let stamp = os::cycles();
-    // SAFETY: the generator outlives the probes, and the handler that is about to run is live.
-    let (generator, flags, next) = unsafe { (Generator::get(), (*action).flags, (*action).next) };
-    // The tracepoint fires for each handler on a shared line, but that is one event.
-    if next.is_null() {
-        on_interrupt(generator, stamp, flags & NOT_A_DEVICE == 0);
-    }
-}
-
-/// # Safety
-///
-/// Only as a probe of [`Probes`].
-unsafe extern "C" fn on_local_timer(_: *mut c_void, _vector: c_int) {
+/// Only `c/interrupts.c` may call this, and in a module only as a probe of [`Probes`].
+#[no_mangle]
+unsafe extern "C" fn lrng_rs_interrupt(stamp: u64, cpu: c_int, from_device: bool) {
+    #[cfg(CONFIG_LRNG)]
+    let Some(generator) = super::builtin::generator_for_stamp(stamp) else {
+        return;
+    };
     // SAFETY: the generator outlives the probes.
-    on_interrupt(unsafe { Generator::get() }, os::cycles(), false);
-}
-
-#[inline(always)]
-pub(crate) fn on_interrupt(generator: &Generator, stamp: u64, from_device: bool) {
-    // Handlers are also called from a timer, to poll a line that the kernel has shut off.
-    let Some(interrupt) = os::HardIrq::current() else {
-        return generator.add_event(Event::Untested(stamp));
+    #[cfg(not(CONFIG_LRNG))]
+    let generator = unsafe { Generator::get() };
+    // SAFETY: the caller has looked at the context.
+    let Some(interrupt) = (unsafe { HardIrq::on(cpu) }) else {
+        return on_poll(generator, stamp);
     };
     if !from_device && !generator.policy_at_load.credit_timers {
         return generator.add_event_in(&interrupt, Event::Untested(stamp));
@@ -72,6 +67,13 @@ pub(crate) fn on_interrupt(generator: &Generator, stamp: u64, from_device: bool)
     generator.add_event_in(&interrupt, Event::Candidate(stamp));
     #[cfg(CONFIG_LRNG_DEBUGFS)]
     (generator.taps).pass(stamp, |event| generator.add_event_in(&interrupt, event));
+}
+
+/// Handlers are also called from a timer, to poll a line that the kernel has shut off.
+#[cold]
+#[inline(never)]
+fn on_poll(generator: &Generator, stamp: u64) {
+    generator.add_event(Event::Untested(stamp));
 }
 
 pub(crate) fn on_input(generator: &Generator, kind: c_uint, code: c_uint, value: c_int) {

@@ -116,7 +116,7 @@ fn in_parts(
     mut step: impl FnMut(&mut [u8]) -> Result<(usize, usize)>,
 ) -> Result<usize> {
     // `getrandom(2)` never fails for want of memory, and neither does this: the parts get smaller.
-    let mut large = (total > SMALL).then(|| KVec::from_elem(0, total.min(MAX_REQUEST), GFP_NOWAIT));
+    let mut large = (total > SMALL).then(|| zeroed_without_waiting(total.min(MAX_REQUEST)));
     let mut small;
     let buffer = match &mut large {
         Some(Ok(large)) => &mut large[..],

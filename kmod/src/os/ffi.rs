@@ -30,7 +30,6 @@ unsafe extern "C" {
     pub(crate) safe fn lrng_c_cycles() -> u64;
     pub(crate) safe fn lrng_c_cpu_seed(word: &mut c_ulong) -> bool;
     pub(crate) safe fn lrng_c_cpu_random(word: &mut c_ulong) -> bool;
-    pub(crate) safe fn lrng_c_hardirq_cpu() -> c_int;
     pub(crate) fn lrng_c_mask_interrupts() -> c_ulong;
     pub(crate) fn lrng_c_restore_interrupts(flags: c_ulong);
     pub(crate) safe fn lrng_c_in_nmi() -> bool;

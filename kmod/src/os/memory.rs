@@ -96,6 +96,14 @@ fn overwrite<const DEPTH: usize>() {
     black_box(&mut [0u8; DEPTH]);
 }
 
+/// `len` zero bytes, if there is memory for them at once. Linux 7.2 has no `KVec::zeroed`.
+pub(crate) fn zeroed_without_waiting(len: usize) -> Result<KVec<u8>> {
+    let mut bytes = KVec::with_capacity(len, GFP_NOWAIT | __GFP_ZERO)?;
+    // SAFETY: there is room for `len` bytes, and the allocator has zeroed them.
+    unsafe { bytes.inc_len(len) };
+    Ok(bytes)
+}
+
 /// Zeroes `bytes`, even if nothing reads them again. This is many times faster than `Zeroize`,
 /// which writes one byte at a time.
 #[inline(always)]

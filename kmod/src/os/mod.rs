@@ -40,11 +40,14 @@ pub(crate) fn cpu() -> usize {
 pub(crate) struct HardIrq(usize, NotThreadSafe);
 
 impl HardIrq {
-    /// `None` in an NMI, and in any other context.
+    /// `None` if `cpu` is negative.
+    ///
+    /// # Safety
+    ///
+    /// Otherwise the caller must run on `cpu`, in a hard interrupt that is not an NMI.
     #[inline(always)]
-    pub(crate) fn current() -> Option<Self> {
-        let cpu = ffi::lrng_c_hardirq_cpu().try_into().ok()?;
-        Some(Self(cpu, NotThreadSafe))
+    pub(crate) unsafe fn on(cpu: i32) -> Option<Self> {
+        Some(Self(cpu.try_into().ok()?, NotThreadSafe))
     }
 
     #[inline(always)]

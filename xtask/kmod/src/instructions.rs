@@ -30,7 +30,7 @@ const READS: [(&str, u32, f64); 5] = [
 /// A whole number of both generators' batches of words.
 const CALLS: u32 = 2400;
 
-/// A seventh of a reseed interval at 1,000 interrupts a second. The pool is refilled once in that
+/// A sixth of a reseed interval at 1,000 interrupts a second. The pool is refilled once in that
 /// time, as it is once in a whole interval, so the average is if anything too high.
 const INTERRUPTS: u32 = 100_000;
 
@@ -113,6 +113,7 @@ impl Rivals {
         }
         bench.check_alone("two CPUs that read together share no lock", || {
             let device = self.device();
+            (self.ours).run(&format!("echo chacha20 >{PARAMETERS}/drng"))?;
             locks::expect_none_shared(&mut self.ours, device)
         });
         // The count is one for all CPUs, so nothing else may run meanwhile.

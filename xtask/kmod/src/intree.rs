@@ -36,6 +36,9 @@ pub struct Options {
     /// Compare the first output of this many boots
     #[arg(long, requires = "test", default_value_t = 50, value_parser = clap::value_parser!(u32).range(2..))]
     pub boots: u32,
+    /// Restore a snapshot this often
+    #[arg(long, requires = "test", default_value_t = 50, value_parser = clap::value_parser!(u32).range(2..))]
+    pub restores: u32,
 }
 
 /// What a kernel has besides the LRNG.

@@ -121,7 +121,7 @@ pub fn run(args: Args) -> Result<()> {
         Action::Lint => module::lint(&kernel),
         Action::Test(options) => conclude(scenarios::run(&kernel, &options)?),
         Action::Intree(options) if options.test => {
-            conclude(scenarios::run_built_in(&kernel, options.boots)?)
+            conclude(scenarios::run_built_in(&kernel, &options)?)
         }
         Action::Intree(options) if options.distribution => {
             conclude(scenarios::run_distribution(&kernel)?)

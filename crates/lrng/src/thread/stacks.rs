@@ -29,7 +29,7 @@ impl Preference {
         &self,
         work: impl FnOnce() -> Result<R, Error>,
     ) -> Option<Result<R, Error>> {
-        // Only a thread's first use can map a stack, so that later draws need no such system call.
+        // Only the first use of a preference can map a stack, so that later draws need no such system call.
         if self.0.get() == 0 {
             self.0.set((USERS.fetch_add(1, Relaxed) % MOST) as u8 + 1);
         }

@@ -9,11 +9,10 @@ mod early;
 
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use kernel::{bindings, prelude::*};
+use kernel::prelude::*;
 use zeroize::Zeroizing;
 
-use super::interrupts::{self, NOT_A_DEVICE};
-use super::{copies::CopyWatch, params, system};
+use super::{copies::CopyWatch, interrupts, params, system};
 use crate::generator::{staging, Generator, Running};
 use crate::os::arguments::{claim, input, output};
 use crate::os::{self, ffi};
@@ -153,9 +152,16 @@ extern "C" fn lrng_rs_stir() {
 }
 
 /// The early DRNG needs no such call, since the fork's ID has gone straight into its key.
+///
+/// # Safety
+///
+/// `id` must have `len` bytes.
 #[no_mangle]
-extern "C" fn lrng_rs_forked() {
+unsafe extern "C" fn lrng_rs_forked(id: *const u8, len: usize) {
     if let Some(generator) = started() {
+        // The ID is among the device data too, but another CPU's reseed may already have taken that.
+        // SAFETY: by this function's contract.
+        generator.stir_atomic(unsafe { input(id, len) });
         generator.note_copy();
     }
 }
@@ -212,29 +218,10 @@ unsafe extern "C" fn lrng_rs_add_bootloader(data: *const u8, len: usize) {
     use_staged(data);
 }
 
-/// The kernel calls this after the handlers of each interrupt.
-///
-/// # Safety
-///
-/// `action` must be null, or a handler of the line that is being served.
-#[no_mangle]
-unsafe extern "C" fn lrng_add_interrupt(action: *const bindings::irqaction) {
-    let stamp = os::cycles();
-    // SAFETY: the kernel frees a handler only after the interrupts that use it have ended.
-    let from_device = !action.is_null() && unsafe { (*action).flags } & NOT_A_DEVICE == 0;
-    match started() {
-        Some(generator) if from_device => interrupts::on_interrupt(generator, stamp, true),
-        _ => lrng_rs_add_stamp(stamp),
-    }
-}
-
-/// Adds a stamp that is not known to be a device's, or that comes before the generator runs.
-#[no_mangle]
-#[inline(never)]
-extern "C" fn lrng_rs_add_stamp(stamp: u64) {
-    if let Some(generator) = early_or_generator(|early| early.mix(&stamp.to_ne_bytes())) {
-        interrupts::on_interrupt(generator, stamp, false);
-    }
+/// The generator, if it runs. Otherwise the early DRNG has taken `stamp`.
+#[inline(always)]
+pub(super) fn generator_for_stamp(stamp: u64) -> Option<&'static Generator> {
+    early_or_generator(move |early| early.mix(&stamp.to_ne_bytes()))
 }
 
 #[no_mangle]

@@ -119,16 +119,16 @@ pub fn run(kernel: &Kernel, options: &Options) -> Result<bool> {
 }
 
 /// Builds the LRNG into `stock`, checks the result, and returns whether every check passed.
-pub fn run_built_in(stock: &Kernel, boots: u32) -> Result<bool> {
+pub fn run_built_in(stock: &Kernel, options: &intree::Options) -> Result<bool> {
     super::host::require(&[builtin::PROGRAMS])?;
     let kernel = intree::build(stock, Purpose::Testing)?;
     let image = initramfs::pack(&kernel, builtin::PROGRAMS)?;
     let stock_image = image.with_kernel(stock);
 
     println!("Linux {} with the LRNG built in", kernel.release);
-    let mut bench = Bench::new(&kernel, &image, RESTORES);
+    let mut bench = Bench::new(&kernel, &image, options.restores);
     builtin::run(&mut bench, stock, &stock_image);
-    booting::run(&mut bench, &stock_image, boots);
+    booting::run(&mut bench, &stock_image, options.boots);
     Ok(bench.finish())
 }
 
