@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 use super::{system, Origin};
 use crate::generator::{Generator, Quality, Wait};
 use crate::os;
-use crate::os::memory::{erase, scrubbed, DEEP};
+use crate::os::memory::{erase, scrubbed, zeroed_without_waiting, DEEP};
 
 /// Transfers up to this size go through the stack.
 const SMALL: usize = 256;

@@ -8,6 +8,7 @@ use core::hint::black_box;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
+use kernel::alloc::flags::__GFP_ZERO;
 use kernel::alloc::{allocator::Kmalloc, AllocError, Allocator, Flags, NumaNode};
 use kernel::{bindings, prelude::*};
 
