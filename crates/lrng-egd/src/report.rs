@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Endpoint;
+use crate::{Address, Endpoint};
 
 /// The daemon's state at one moment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -15,6 +15,9 @@ pub struct Report {
     /// The attached guests that the daemon remembers but cannot serve, by name.
     #[serde(default)]
     pub unserved_guests: Vec<UnservedGuest>,
+    /// Where the metrics are served, if they are.
+    #[serde(default)]
+    pub metrics_address: Option<Address>,
     /// When the configuration in force was read, in seconds since 1970.
     #[serde(default)]
     pub loaded_at: Option<u64>,

@@ -148,6 +148,17 @@ fn sighup_brings_back_the_control_socket_even_if_the_file_is_bad() {
 }
 
 #[test]
+fn sighup_brings_back_the_socket_of_a_daemon_without_a_file() {
+    let daemon = Daemon::start("", "--socket s --control control.sock");
+    fs::remove_file(daemon.path("s")).unwrap();
+    assert_eq!(check(&daemon).0, 1);
+    daemon.signal(Signal::HUP);
+    daemon.await_log("reloaded");
+    draw(&daemon.connect("s"));
+    assert_eq!(check(&daemon), (0, "healthy\n".into()));
+}
+
+#[test]
 fn the_alert_rules_use_real_metrics_and_their_labels() {
     let daemon = with_unserved_guest(EXAMPLE);
     let page = daemon.pool(&["metrics"]).unwrap();

@@ -1,6 +1,6 @@
 //! Compares a configuration with the file system, the network and the control socket.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::net::IpAddr;
@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Config, Place};
 use crate::net::{self, Access, Listener};
+use crate::report::Report;
 use crate::source::Origin;
 use crate::{Address, Endpoint};
 
@@ -23,18 +24,63 @@ struct Use<'a> {
     place: &'a Place,
 }
 
+/// The sockets on which a running daemon listens.
+#[derive(Default)]
+struct Held<'a> {
+    entries: HashSet<(u64, u64, &'a OsStr)>,
+    ports: HashMap<u16, Vec<IpAddr>>,
+}
+
+impl<'a> Held<'a> {
+    /// `metrics` is the address that the new configuration names.
+    fn of(daemon: &'a Report, metrics: Option<&'a Address>) -> Self {
+        // A daemon of version 0.1.0 reports neither field, so its metrics may be anywhere.
+        let metrics = match daemon.loaded_at {
+            Some(_) => daemon.metrics_address.as_ref(),
+            None => metrics,
+        };
+        let guests = daemon.pools.iter().flat_map(|pool| &pool.guests);
+        let listeners = guests.filter(|guest| matches!(guest.endpoint, Endpoint::Listen(_)));
+        let mut held = Self::default();
+        for address in (listeners.map(|guest| guest.endpoint.address())).chain(metrics) {
+            match address {
+                Address::Unix(_) => held.entries.extend(directory_entry(address)),
+                Address::Tcp(at) => held.ports.entry(at.port()).or_default().push(at.ip()),
+            }
+        }
+        held
+    }
+
+    fn contains(&self, address: &Address) -> bool {
+        match address {
+            Address::Unix(_) => {
+                directory_entry(address).is_some_and(|it| self.entries.contains(&it))
+            }
+            Address::Tcp(at) => {
+                let mut ips = self.ports.get(&at.port()).into_iter().flatten();
+                ips.any(|&ip| overlaps(ip, at.ip()))
+            }
+        }
+    }
+}
+
 impl Config {
     /// Finds the sockets that this process could not open, and the paths that lead to the wrong
-    /// kind of file. A source or a peer that is absent may yet appear.
-    pub(crate) fn check_files(&self, control: Option<&Address>) -> Result<()> {
-        // A daemon that is running holds its own sockets until it is reloaded or restarted.
-        let is_running = control.is_some_and(|control| net::dial(control).is_ok());
+    /// kind of file. A source or a peer that is absent may yet appear. The sockets of a daemon that
+    /// is `running` count as free, since a restart gives them up.
+    pub(crate) fn check_files(
+        &self,
+        control: Option<&Address>,
+        running: Option<&Report>,
+    ) -> Result<()> {
+        let metrics = self.metrics.as_ref().map(|(address, _)| address);
+        let held = running.map_or_else(Held::default, |daemon| Held::of(daemon, metrics));
         if let Some(control) = control {
-            Listener::check(control, Access::default(), is_running)?;
+            Listener::check(control, Access::default(), running.is_some())?;
         }
         for socket in self.sockets() {
             let checked = match (socket.address, socket.access) {
-                (address, Some(access)) => Listener::check(address, access, is_running),
+                (address, Some(access)) => Listener::check(address, access, held.contains(address)),
                 (Address::Unix(path), None) => check_is_socket(path),
                 (Address::Tcp(_), None) => Ok(()),
             };
@@ -64,10 +110,11 @@ impl Config {
                 _ if socket.access.is_none() => None,
                 Address::Unix(_) => entry.and_then(|entry| entries.insert(entry, socket)),
                 Address::Tcp(at) => {
-                    let (others, ip) =
-                        (ports.entry(at.port()).or_default(), at.ip().to_canonical());
-                    let overlaps = |other| covers(ip, other) || covers(other, ip);
-                    let rival = others.iter().copied().find(|&(other, _)| overlaps(other));
+                    let (others, ip) = (ports.entry(at.port()).or_default(), at.ip());
+                    let rival = others
+                        .iter()
+                        .copied()
+                        .find(|&(other, _)| overlaps(ip, other));
                     others.push((ip, socket));
                     rival.map(|(_, rival)| rival)
                 }
@@ -117,6 +164,12 @@ fn directory_entry(address: &Address) -> Option<(u64, u64, &OsStr)> {
     };
     let dir = fs::metadata(path.parent()?).ok()?;
     Some((dir.dev(), dir.ino(), path.file_name()?))
+}
+
+/// Whether listeners on `a` and `b` cannot have the same port.
+fn overlaps(a: IpAddr, b: IpAddr) -> bool {
+    let (a, b) = (a.to_canonical(), b.to_canonical());
+    covers(a, b) || covers(b, a)
 }
 
 /// Whether a listener on `ip` takes the same port of `other`.

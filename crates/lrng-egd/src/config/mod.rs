@@ -225,12 +225,11 @@ impl Config {
         [self.pools.len(), classes, self.guests.all.len()]
     }
 
-    /// What its file says now.
+    /// What its file says now. Without a file it stays the same, and a reload only restores sockets.
     pub(crate) fn reread(&self) -> Result<Self> {
-        let file = self
-            .file
-            .as_ref()
-            .context("the daemon was started without a file")?;
+        let Some(file) = &self.file else {
+            return Ok(self.clone());
+        };
         // Reading a pipe could stall every guest.
         let is_special = file.metadata().is_ok_and(|found| !found.is_file());
         ensure!(

@@ -9,6 +9,7 @@ use mio::{Poll, Waker};
 use super::attachments::Attachments;
 use super::token::Target;
 use super::{Server, control_address};
+use crate::control::{self, Command};
 use crate::descriptors::{self, Reserve};
 use crate::source::Supply;
 use crate::{Config, Endpoint};
@@ -22,7 +23,8 @@ impl Server {
     pub fn check(mut config: Config, control: Option<&Path>) -> Result<Vec<String>> {
         let address = control.map(control_address).transpose()?;
         config.check_distinct(address.as_ref())?;
-        config.check_files(address.as_ref())?;
+        let running = control.and_then(|socket| control::send(socket, &Command::Report).ok());
+        config.check_files(address.as_ref(), running.as_ref())?;
         let mut warnings = Vec::new();
         for attachment in &Attachments::load(control, config.state_dir.as_deref())?.list {
             if let Err(error) = config.attach(attachment) {

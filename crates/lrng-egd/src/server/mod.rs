@@ -326,6 +326,7 @@ impl Server {
         Report {
             pools,
             unserved_guests: self.unserved.values().cloned().collect(),
+            metrics_address: self.metrics.as_ref().map(|socket| socket.address().clone()),
             loaded_at: self.loaded_at,
             reload_problem: self.reload_problem.clone(),
             dropped_log_lines: crate::logging::dropped_lines(),

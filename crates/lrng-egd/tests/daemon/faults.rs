@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::io::{ErrorKind, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
 
 use lrng_egd::control::{Attachment, Command};
 use lrng_egd::{Config, Endpoint, Server};
@@ -168,4 +169,26 @@ fn a_check_passes_beside_the_running_daemon_and_does_not_disturb_it() {
     Server::check(config, Some(&daemon.path("control.sock"))).unwrap();
     ask(daemon.connect("a"), &[2, 8], 8);
     assert_eq!(daemon.guest("a").totals.connects, 1);
+}
+
+#[test]
+fn a_check_beside_the_running_daemon_refuses_what_another_program_holds() {
+    let daemon = Daemon::start(&format!("metrics = 'unix:m'\n{}", pool("", &[("a", "")])));
+    std::os::unix::fs::symlink(".", daemon.path("link")).unwrap();
+    let _unix = UnixListener::bind(daemon.path("taken")).unwrap();
+    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+    let taken = format!("tcp:{}", tcp.local_addr().unwrap());
+    let check = |metrics: &str, listen: &str| {
+        let guest = format!("guest = [{{name = 'a', listen = '{listen}'}}]");
+        daemon.write(&format!("metrics = '{metrics}'\n{}", pool(&guest, &[])));
+        let config = Config::load(&daemon.path("egd.toml"), None).unwrap();
+        Server::check(config, Some(&daemon.path("control.sock")))
+    };
+    check("unix:link/a", "unix:m").unwrap();
+    for (address, cause) in [("unix:taken", "another process"), (&taken, "in use")] {
+        for checked in [check(address, "unix:a"), check("unix:m", address)] {
+            let error = format!("{:#}", checked.unwrap_err());
+            assert!(error.contains(cause), "{error}");
+        }
+    }
 }
