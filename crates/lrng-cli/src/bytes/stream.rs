@@ -58,7 +58,8 @@ pub(super) struct Stream {
     claimed_chunks: AtomicU64,
     offset: AtomicU64,
     stopping: AtomicBool,
-    interrupted: AtomicBool,
+    /// Whether a thread has taken it on itself to report the result and end the process.
+    is_ending: AtomicBool,
     progress: ProgressBar,
 }
 
@@ -73,11 +74,9 @@ impl Stream {
         let stream = Self::start(&out, size, encoding)?;
         let written = (stream.write_chunks(&out, threads)).and_then(|()| stream.finish(&out));
         // After a signal, bytes are missing without an error. The handler reports that and exits.
-        while stream.interrupted.load(SeqCst) {
-            thread::park();
-        }
+        stream.claim_ending();
         let result = written.and_then(|()| output::commit(vec![out]).map_err(Stop::Commit));
-        stream.progress.finish_and_clear();
+        interrupt::may_stall(|| stream.progress.finish_and_clear());
         Ok(match result {
             Ok(()) => ExitCode::SUCCESS,
             Err(Stop::Write(error)) if size.is_none() && error.kind() == ErrorKind::BrokenPipe => {
@@ -105,7 +104,7 @@ impl Stream {
             claimed_chunks: AtomicU64::new(0),
             offset: AtomicU64::new(0),
             stopping: AtomicBool::new(false),
-            interrupted: AtomicBool::new(false),
+            is_ending: AtomicBool::new(false),
             progress: progress.with_style(ProgressStyle::with_template(template)?),
         });
         let watched = Arc::clone(&stream);
@@ -188,8 +187,16 @@ impl Stream {
         why
     }
 
+    /// Returns only to its first caller. So a signal that comes while the new file is replacing
+    /// the old one is not reported as if it had prevented that.
+    fn claim_ending(&self) {
+        while self.is_ending.swap(true, SeqCst) {
+            thread::park();
+        }
+    }
+
     fn interrupt(&self) {
-        self.interrupted.store(true, SeqCst);
+        self.claim_ending();
         let (stop, since) = (self.stop(Stop::Signal), Instant::now());
         while self.turn.try_lock().is_err() && since.elapsed() < LAST_WRITE {
             thread::sleep(Duration::from_millis(1));

@@ -263,12 +263,29 @@ fn a_file_that_is_named_by_its_descriptor_gets_the_new_content_in_place() {
     }
 }
 
-#[test]
-fn a_finished_file_is_synced_and_then_its_directory() {
+fn can_trace() -> bool {
     let strace = Command::new("strace")
         .args(["-o", "/dev/null", "true"])
         .status();
-    if !strace.is_ok_and(|status| status.success()) {
+    strace.is_ok_and(|status| status.success())
+}
+
+#[test]
+fn a_signal_that_comes_too_late_to_save_the_old_file_is_not_reported_as_an_interruption() {
+    if !can_trace() {
+        return eprintln!("skipped: strace is missing, or may not trace");
+    }
+    let dir = directory();
+    // The signal comes at the rename, and each sync is slow enough for the handler to run.
+    let script = "strace -o /dev/null -e 'inject=/^rename:signal=TERM' \
+        -e inject=fsync:delay_exit=500000 \"$0\" bytes 32 -o old --force";
+    run_in(&dir, script).quiet_output();
+    assert_eq!(fs::read(dir.path().join("old")).unwrap().len(), 32);
+}
+
+#[test]
+fn a_finished_file_is_synced_and_then_its_directory() {
+    if !can_trace() {
         return eprintln!("skipped: strace is missing, or may not trace");
     }
     let dir = directory();
