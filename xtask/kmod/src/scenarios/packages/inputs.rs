@@ -1,7 +1,7 @@
 //! What the guest gets from the host: the packages, programs that link with them, and its client.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
 use duct::cmd;
@@ -18,9 +18,13 @@ pub(super) const PROGRAMS: [&str; 3] = ["dice", "dice-static", "dice-pkg-config"
 /// Fills `dir`. The packages have revision 2, and `old.deb` is the command's at revision 1.
 pub(super) fn make(kernel: &Kernel, dir: &Path) -> Result<()> {
     let job = cmd!(env::current_exe()?, "deb", "--revision=2", "--out", dir);
-    let packages: Vec<_> = host::quietly(job)?.lines().map(PathBuf::from).collect();
     let (out, revision) = (dir.into(), 2);
-    deb::build(kernel, &Options { out, revision })?;
+    let (listed, module) = thread::scope(|scope| {
+        let module = scope.spawn(|| deb::build(kernel, &Options { out, revision }));
+        (host::quietly(job), module.join())
+    });
+    module.expect("packaging does not panic")?;
+    let packages: Vec<_> = listed?.lines().map(PathBuf::from).collect();
 
     let named = |start: &str| {
         let mut all = packages.iter();
