@@ -49,7 +49,7 @@ impl Packages {
 }
 
 /// The Debian mirror that this machine uses, or else Debian's own.
-pub fn mirror() -> Result<String> {
+fn mirror() -> Result<String> {
     let mirrors = cmd!(
         "apt-get",
         "indextargets",
@@ -60,6 +60,22 @@ pub fn mirror() -> Result<String> {
     .read()?;
     let first = mirrors.lines().next();
     Ok(first.unwrap_or("https://deb.debian.org/debian").into())
+}
+
+/// A command that writes a Debian system with these `packages` to its output, as a tar file.
+/// The `options` are those of `mmdebstrap`.
+pub fn bootstrap(options: &[&str], packages: &str) -> Result<Expression> {
+    let fixed = [
+        "--format=tar",
+        "--dpkgopt=force-unsafe-io",
+        "--aptopt=Acquire::Retries \"3\"",
+        &format!("--keyring={KEYRING}"),
+        &format!("--include={packages}"),
+        SUITE,
+        "-",
+        &format!("deb {} {SUITE} main", mirror()?),
+    ];
+    Ok(cmd("mmdebstrap", [options, &fixed].concat()))
 }
 
 fn download(dir: &Path, series: &str, log: &File) -> Result<()> {

@@ -12,7 +12,7 @@ use duct::{Expression, cmd};
 
 use super::cache::Cache;
 use super::debian::{self, SUITE};
-use super::host::{self, KEYRING};
+use super::host;
 
 const PACKAGES: &str = "bc,bindgen,bison,cargo,flex,gcc,libc6-dev,libdw-dev,libelf-dev,libssl-dev,\
     make,pahole,python3-minimal,rust-clippy,rust-src,rustc,rustfmt";
@@ -44,19 +44,8 @@ impl Toolchain {
         let root = cache.stage(SUITE, PACKAGES, |dir, log| {
             // By way of tar, so that the files belong to the user even when that is not root.
             let unpack = cmd!("tar", "-x", "--no-same-owner", "--exclude=./dev/*").dir(dir);
-            let bootstrap = cmd!(
-                "mmdebstrap",
-                "--variant=apt",
-                "--format=tar",
-                "--dpkgopt=force-unsafe-io",
-                "--dpkgopt=path-exclude=/usr/share/doc/*",
-                "--aptopt=Acquire::Retries \"3\"",
-                format!("--keyring={KEYRING}"),
-                format!("--include={PACKAGES}"),
-                SUITE,
-                "-",
-                format!("deb {} {SUITE} main", debian::mirror()?),
-            );
+            let options = ["--variant=apt", "--dpkgopt=path-exclude=/usr/share/doc/*"];
+            let bootstrap = debian::bootstrap(&options, PACKAGES)?;
             host::logged(bootstrap.pipe(unpack), log)
         })?;
         let shared = [

@@ -10,7 +10,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use duct::cmd;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -46,6 +46,13 @@ impl Tree {
     /// is refused here, before a long build.
     pub fn new(recipe: &str, release: &str, options: &Options) -> Result<Self> {
         require(&[NEEDS])?;
+        // debhelper gives this path to a shell without quotes.
+        let temporary = env::temp_dir();
+        let is_plain = |c: char| c.is_alphanumeric() || "/._-+".contains(c);
+        ensure!(
+            temporary.to_string_lossy().chars().all(is_plain),
+            "debhelper cannot work in {temporary:?}: set TMPDIR to a path without special characters"
+        );
         let out = options.out.clone();
         (fs::create_dir_all(&out).and_then(|()| tempfile::tempfile_in(&out)))
             .with_context(|| format!("cannot write in {}", out.display()))?;
@@ -100,7 +107,7 @@ impl Tree {
     pub fn build(self) -> Result<Vec<PathBuf>> {
         let build = cmd!("dpkg-buildpackage", "--rules-target=binary").dir(self.dir());
         let output = (build.stderr_to_stdout().stdout_capture().unchecked()).run()?;
-        anyhow::ensure!(
+        ensure!(
             output.status.success(),
             "{}debhelper cannot make the packages",
             String::from_utf8_lossy(&output.stdout)

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use crate::cache::Cache;
 use crate::debian::{self, SUITE};
 use crate::guest::{Extras, Guest};
-use crate::host::{self, KEYRING};
+use crate::host;
 use crate::initramfs::Image;
 
 /// What the disk has beyond Debian's essential packages.
@@ -39,18 +39,7 @@ pub(super) fn disk() -> Result<PathBuf> {
     let dir = Cache::open()?.stage(&format!("{SUITE}-disk"), PACKAGES, |dir, log| {
         let root = TempDir::new_in(dir)?;
         let unpack = cmd!("tar", "-xp", "--no-same-owner", "--exclude=./dev/*").dir(root.path());
-        let bootstrap = cmd!(
-            "mmdebstrap",
-            "--variant=essential",
-            "--format=tar",
-            "--dpkgopt=force-unsafe-io",
-            "--aptopt=Acquire::Retries \"3\"",
-            format!("--keyring={KEYRING}"),
-            format!("--include={PACKAGES}"),
-            SUITE,
-            "-",
-            format!("deb {} {SUITE} main", debian::mirror()?),
-        );
+        let bootstrap = debian::bootstrap(&["--variant=essential"], PACKAGES)?;
         host::logged(bootstrap.pipe(unpack), log)?;
         // In the namespace the user's files are root's, and so they are on the disk.
         let mke2fs = host::find("mke2fs").context("mke2fs is missing")?;
