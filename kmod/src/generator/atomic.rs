@@ -195,11 +195,15 @@ impl Generator {
     }
 }
 
-/// Erases `bytes`, at most 8, and returns them as a word.
+/// Erases `bytes`, at most 8, and returns them as a word. The word is built in a register, since
+/// a kernel that is optimised for size would leave a copy of a slice on the stack.
 #[inline(always)]
-fn take_word(bytes: &mut [u8]) -> u64 {
-    let mut word = [0; 8];
-    word[..bytes.len()].copy_from_slice(bytes);
-    erase(bytes);
-    u64::from_le_bytes(word)
+fn take_word<const LEN: usize>(bytes: &mut [u8; LEN]) -> u64 {
+    let mut word = 0;
+    for (index, &byte) in bytes.iter().enumerate() {
+        word |= u64::from(byte) << (8 * index);
+    }
+    *bytes = [0; LEN];
+    zeroize::optimization_barrier(bytes);
+    word
 }

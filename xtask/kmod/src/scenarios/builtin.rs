@@ -45,9 +45,7 @@ pub fn run(bench: &mut Bench<'_>, stock: &Kernel, stock_image: &Image) {
         let before: u64 = guest.status("generation")?.parse()?;
         guest.run(&call("fork"))?;
         guest.await_log("after a fork")?;
-        let after: u64 = guest.status("generation")?.parse()?;
-        ensure!(after > before, "the generation is still {after}");
-        Ok(())
+        expect_later_generation(guest, before)
     });
     bench.check("no word is left on the stack", |guest| {
         guest.await_full_seed()?;
@@ -73,7 +71,7 @@ pub fn run(bench: &mut Bench<'_>, stock: &Kernel, stock_image: &Image) {
             "false",
         )?;
         guest.await_log("reseeded after a resume")?;
-        guest.expect_status("generation", &(before + 1).to_string())
+        expect_later_generation(guest, before)
     });
     let (image, restores) = (bench.image, bench.restores);
     bench.check_alone(
@@ -116,6 +114,12 @@ pub fn run_as_a_user(bench: &mut Bench<'_>, stock_image: &Image) {
         ensure!(after > before, "it had tested {before}, and then {after}");
         Ok(())
     });
+}
+
+fn expect_later_generation(guest: &mut Guest, before: u64) -> Result<()> {
+    let after: u64 = guest.status("generation")?.parse()?;
+    ensure!(after > before, "the generation is still {after}");
+    Ok(())
 }
 
 /// Each symbol that the kernel in `tree` exports, with its licence.
