@@ -8,14 +8,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::sync::atomic::AtomicU64;
+use std::io::{PipeWriter, Read};
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 use std::{io, mem, ptr, thread};
 
 use signal_hook::consts::signal::*;
-use signal_hook::iterator::{Handle, Signals};
 use signal_hook::low_level;
 
 /// The signals that a user, a terminal or a limit sends, and whose default action ends a process.
@@ -28,7 +28,7 @@ const STALL: Duration = Duration::from_secs(2);
 
 type Action = Box<dyn FnOnce() + Send>;
 
-static WATCHER: Mutex<Option<Handle>> = Mutex::new(None);
+static WATCHER: Mutex<Option<Arc<Watcher>>> = Mutex::new(None);
 static HANDLER: Mutex<Option<Action>> = Mutex::new(None);
 static HELD: Mutex<()> = Mutex::new(());
 
@@ -51,20 +51,39 @@ pub fn catch_file_size_limit() -> io::Result<()> {
 pub fn on_signal(handler: impl FnOnce() + Send + 'static) -> io::Result<()> {
     *lock(&HANDLER) = Some(Box::new(handler));
     // A shell script's background jobs start with SIGINT ignored, and can still be sent it.
-    watch()?.add_signal(SIGINT)
+    watch()?.add(SIGINT)
+}
+
+/// How signals reach the watching thread. The iterator of `signal_hook` would need a socket, which
+/// a sandbox or a kernel without networking refuses.
+struct Watcher {
+    signal: Arc<AtomicUsize>,
+    wake: PipeWriter,
+}
+
+impl Watcher {
+    fn add(&self, signal: c_int) -> io::Result<()> {
+        signal_hook::flag::register_usize(signal, self.signal.clone(), signal as usize)?;
+        low_level::pipe::register(signal, self.wake.try_clone()?).map(drop)
+    }
 }
 
 /// Starts the watching thread, once. A signal that is ignored, as under `nohup`, stays ignored.
-fn watch() -> io::Result<Handle> {
+fn watch() -> io::Result<Arc<Watcher>> {
     let mut watcher = lock(&WATCHER);
-    if let Some(handle) = &*watcher {
-        return Ok(handle.clone());
+    if let Some(watcher) = &*watcher {
+        return Ok(watcher.clone());
     }
-    let mut signals = Signals::new(not_ignored())?;
-    let handle = signals.handle();
-    let wait = move || signals.forever().next().map(end);
+    let (mut woken, wake) = io::pipe()?;
+    let signal = Arc::<AtomicUsize>::default();
+    let new = Watcher {
+        signal: signal.clone(),
+        wake,
+    };
+    let wait = move || (woken.read_exact(&mut [0])).map(|()| end(signal.load(SeqCst) as c_int));
     thread::Builder::new().name("signals".into()).spawn(wait)?;
-    Ok(watcher.insert(handle).clone())
+    not_ignored().try_for_each(|signal| new.add(signal))?;
+    Ok(watcher.insert(new.into()).clone())
 }
 
 fn end(signal: c_int) {

@@ -284,6 +284,17 @@ fn a_signal_that_comes_too_late_to_save_the_old_file_is_not_reported_as_an_inter
 }
 
 #[test]
+fn a_file_is_written_where_there_are_no_sockets() {
+    if !can_trace() {
+        return eprintln!("skipped: strace is missing, or may not trace");
+    }
+    let dir = directory();
+    let script = "strace -o /dev/null -e inject=%network:error=ENOSYS \"$0\" bytes 32 -o new";
+    run_in(&dir, script).quiet_output();
+    assert_eq!(fs::read(dir.path().join("new")).unwrap().len(), 32);
+}
+
+#[test]
 fn a_finished_file_is_synced_and_then_its_directory() {
     if !can_trace() {
         return eprintln!("skipped: strace is missing, or may not trace");
