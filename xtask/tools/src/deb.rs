@@ -105,7 +105,9 @@ impl Tree {
 
     /// Makes the packages, and returns where they are.
     pub fn build(self) -> Result<Vec<PathBuf>> {
-        let build = cmd!("dpkg-buildpackage", "--rules-target=binary").dir(self.dir());
+        // Everything is compiled already, so the package build-essential need not be installed.
+        let options = ["--rules-target=binary", "--ignore-builtin-builddeps"];
+        let build = cmd("dpkg-buildpackage", options).dir(self.dir());
         let output = (build.stderr_to_stdout().stdout_capture().unchecked()).run()?;
         ensure!(
             output.status.success(),

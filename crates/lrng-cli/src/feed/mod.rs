@@ -84,9 +84,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn feed(source: &mut Source, args: Args) -> Result<()> {
     let targets = Target::open_all(args.to)?;
-    let seed_file = args.seed_file.as_deref().map(SeedFile::lock).transpose()?;
-    if let Some(file) = &seed_file {
-        feed_saved(file, &targets, args.credit_seed)?;
+    // A service whose seed file earns nothing goes on without it, as when the disk is full.
+    let without_seed_file = |error: Error| {
+        if args.once || args.credit_seed {
+            return Err(error);
+        }
+        log::error!("{error:#}; feeding without the seed file");
+        Ok(())
+    };
+    let mut seed_file = None;
+    if let Some(path) = &args.seed_file {
+        let used = SeedFile::lock(path).and_then(|file| {
+            feed_saved(&file, &targets, args.credit_seed)?;
+            seed_file = Some(file);
+            Ok(())
+        });
+        used.or_else(without_seed_file)?;
     }
 
     // At the start, only a source that is late gets another try. Any other error is likely a mistake
@@ -112,7 +125,7 @@ fn feed(source: &mut Source, args: Args) -> Result<()> {
                 Ok(())
             })
         })?;
-        file.replace(&mut seed.stream()?)?;
+        (file.replace(&mut seed.stream()?)).or_else(without_seed_file)?;
     }
     if args.once {
         return Ok(());

@@ -179,6 +179,9 @@ fn seed_file(guest: &mut Guest) -> Result<()> {
 
     guest.run("mount -o remount,ro /mnt")?;
     guest.expect_refusal(&format!("{alone} --credit-seed"), "cannot replace")?;
+    start_feeder(guest, "jitter --to /dev/random --seed-file /mnt/seed")?;
+    guest.wait_until("grep 'fed /dev/random from timing jitter' /tmp/log")?;
+    guest.run("grep 'without the seed file' /tmp/log && killall lrng")?;
     guest.run("mount -o remount,rw /mnt")?;
     guest.expect_refusal(&alone, "fed /dev/lrng from the seed file")?;
     guest.run("! cmp -s /mnt/seed /tmp/old")?;

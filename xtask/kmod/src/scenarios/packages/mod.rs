@@ -47,7 +47,7 @@ const STEPS: &[(&str, Step)] = &[
     ("installing starts nothing, and leaves OpenSSL and libvirt's domains alone", install),
     ("C programs and OpenSSL find the libraries", libraries),
     ("the daemon serves its guests, those from the old file too", serve),
-    ("an upgrade serves a client throughout, and restarts only what ran", upgrade),
+    ("an upgrade restarts only what ran, and a connected client is served again", upgrade),
     ("the feeder takes /dev/hwrng and saves a seed, and stays down with a dead source", feed),
     ("attached guests survive a reboot", reboot),
     ("at that boot the feeder used its seed file, and seeded the packaged module", fed_at_boot),
@@ -180,6 +180,7 @@ fn upgrade(guest: &mut Guest) -> Result<()> {
     guest.run("dpkg --configure lrng")?;
     guest.expect(program, "/usr/bin/lrng")?;
     await_draw(guest, "2")?;
+    expect_served(guest)?;
 
     guest.expect("tail -n 1 /etc/lrng/egd.toml", "# Edited.")?;
     expect_services(guest, "active enabled", "inactive disabled")
@@ -230,6 +231,14 @@ fn fed_at_boot(guest: &mut Guest) -> Result<()> {
 }
 
 fn remove(guest: &mut Guest) -> Result<()> {
+    // OpenSSL would fail in every program if its configuration named a provider that is gone.
+    let system = "/etc/ssl/openssl.cnf";
+    guest.run(&format!(
+        "cp {system} system.cnf && grep lrng.so /usr/share/lrng/openssl.cnf >>{system}"
+    ))?;
+    guest.expect_refusal("dpkg --remove liblrng-dev liblrng0", "still uses")?;
+    guest.run(&format!("cp system.cnf {system}"))?;
+
     guest.run("dpkg --remove lrng liblrng0 liblrng-dev lrng-modules-$(uname -r)")?;
     guest.run("! cat /proc/[0-9]*/comm | grep -x lrng")?;
     guest.run(&format!(
