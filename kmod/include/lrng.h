@@ -23,7 +23,7 @@ u32 lrng_get_random_u32(void);
 u64 lrng_get_random_u64(void);
 
 /*
- * Output of the selected DRNG. May sleep, but does not wait for a seed. Takes 6 KiB of stack.
+ * Output of the selected DRNG. May sleep, but does not wait for a seed. Takes 8 KiB of stack.
  * Returns 0, or -EIO with @buf zeroed if the DRNG or a self-test has failed.
  */
 int __must_check lrng_get_random_bytes_full(void *buf, size_t len);

@@ -74,8 +74,12 @@ pub(crate) const SHALLOW: usize = 1536;
 pub(crate) const DEEP: usize = 5120;
 
 /// How deep a seeding attempt reaches. The deepest, with CTR_DRBG, wrote 4,832 bytes of a painted
-/// stack, and 5,120 with an interrupt. The `residue` scenario fails if this is too little.
-pub(crate) const ATTEMPT: usize = 5632;
+/// stack, and 5,120 with an interrupt. A kernel that is optimised for size inlines less, and with
+/// software AES reached 6,200. The `residue` scenario fails if this is too little.
+pub(crate) const ATTEMPT: usize = match cfg!(CONFIG_CC_OPTIMIZE_FOR_SIZE) {
+    true => 6656,
+    false => 5632,
+};
 
 /// Runs `work`, and then overwrites `DEPTH` bytes of the stack that it used: the ciphers and hashes
 /// leave keys and input there.
