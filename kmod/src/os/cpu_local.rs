@@ -41,13 +41,16 @@ impl<T> CpuLocal<T> {
     /// Runs `work` on this CPU's value. Returns `None` in an NMI that has interrupted such a call.
     #[inline(always)]
     pub(crate) fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
-        masked(|cpu| {
-            let mut value = self.0.get(cpu)?.0.try_borrow_mut().ok()?;
-            // The fences keep the mark of the borrow in memory, where an NMI sees it.
-            compiler_fence(Ordering::SeqCst);
-            let result = work(&mut value);
-            compiler_fence(Ordering::SeqCst);
-            Some(result)
-        })
+        masked(
+            #[inline(always)]
+            |cpu| {
+                let mut value = self.0.get(cpu)?.0.try_borrow_mut().ok()?;
+                // The fences keep the mark of the borrow in memory, where an NMI sees it.
+                compiler_fence(Ordering::SeqCst);
+                let result = work(&mut value);
+                compiler_fence(Ordering::SeqCst);
+                Some(result)
+            },
+        )
     }
 }

@@ -18,16 +18,15 @@ pub fn expect_none_shared(guest: &mut Guest, device: &str) -> Result<String> {
          echo 'p:lrng/spinlock lrng_c_lock $stack0:symbol %di' >>kprobe_events"
     ))?;
     // After a write, each CPU's DRNGs need a new seed. This shows that a shared lock is found.
-    guest.run("echo data >/dev/lrng")?;
-    let [first, second] = locks_taken(guest, device)?;
+    let [first, second] = locks_taken(guest, device, "echo data >/dev/lrng")?;
     ensure!(
         !first.is_disjoint(&second),
         "even a reseed shows no shared lock"
     );
 
     // The work item may have reseeded the atomic DRNG since, so this round can still take seeds.
-    locks_taken(guest, device)?;
-    let [first, second] = locks_taken(guest, device)?;
+    locks_taken(guest, device, ":")?;
+    let [first, second] = locks_taken(guest, device, ":")?;
     ensure!(
         first.len() == 1 && second.len() == 1 && first != second,
         "one took {first:?}, and the other {second:?}"
@@ -35,13 +34,14 @@ pub fn expect_none_shared(guest: &mut Guest, device: &str) -> Result<String> {
     Ok("each takes one of its own".into())
 }
 
-/// The addresses of the locks that the readers on each CPU take.
-fn locks_taken(guest: &mut Guest, device: &str) -> Result<[BTreeSet<String>; 2]> {
+/// The addresses of the locks that processes take on each CPU, from the command `first` until
+/// the readers have ended. Built in, the LRNG also serves the start of each process.
+fn locks_taken(guest: &mut Guest, device: &str, first: &str) -> Result<[BTreeSet<String>; 2]> {
     let read = "taskset -c $cpu dd if=$file of=/dev/null bs=16 count=20 2>/dev/null";
     let trace = guest.run(&format!(
-        "cd {TRACING}; echo >trace; echo 1 >events/lrng/enable; \
+        "cd {TRACING}; echo >trace; echo 1 >events/lrng/enable; {first}; \
          for cpu in 0 1; do for file in {device} {SYSCTLS}/uuid; do {read} & done; done; wait; \
-         echo 0 >events/lrng/enable; awk '$1 ~ /^dd-/ && index($0, \"lrng\") {{ print $2, $NF }}' trace | sort -u"
+         echo 0 >events/lrng/enable; awk '$1 ~ /^(sh|taskset|dd)-/ && index($0, \"lrng\") {{ print $2, $NF }}' trace | sort -u"
     ))?;
     let mut taken = [BTreeSet::new(), BTreeSet::new()];
     for line in trace.lines() {
