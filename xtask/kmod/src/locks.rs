@@ -18,15 +18,16 @@ pub fn expect_none_shared(guest: &mut Guest, device: &str) -> Result<String> {
          echo 'p:lrng/spinlock lrng_c_lock $stack0:symbol %di' >>kprobe_events"
     ))?;
     // After a write, each CPU's DRNGs need a new seed. This shows that a shared lock is found.
-    let [first, second] = locks_taken(guest, device, "echo data >/dev/lrng")?;
+    // Built in, it is the start of a reader's process that takes the seed.
+    let [first, second] = locks_taken(guest, device, "echo data >/dev/lrng", "sh|taskset|dd")?;
     ensure!(
         !first.is_disjoint(&second),
         "even a reseed shows no shared lock"
     );
 
     // The work item may have reseeded the atomic DRNG since, so this round can still take seeds.
-    locks_taken(guest, device, ":")?;
-    let [first, second] = locks_taken(guest, device, ":")?;
+    locks_taken(guest, device, ":", "dd")?;
+    let [first, second] = locks_taken(guest, device, ":", "dd")?;
     ensure!(
         first.len() == 1 && second.len() == 1 && first != second,
         "one took {first:?}, and the other {second:?}"
@@ -34,14 +35,19 @@ pub fn expect_none_shared(guest: &mut Guest, device: &str) -> Result<String> {
     Ok("each takes one of its own".into())
 }
 
-/// The addresses of the locks that processes take on each CPU, from the command `first` until
-/// the readers have ended. Built in, the LRNG also serves the start of each process.
-fn locks_taken(guest: &mut Guest, device: &str, first: &str) -> Result<[BTreeSet<String>; 2]> {
+/// The addresses of the locks that these `programs` take on each CPU, from the command `first`
+/// until the readers have ended.
+fn locks_taken(
+    guest: &mut Guest,
+    device: &str,
+    first: &str,
+    programs: &str,
+) -> Result<[BTreeSet<String>; 2]> {
     let read = "taskset -c $cpu dd if=$file of=/dev/null bs=16 count=20 2>/dev/null";
     let trace = guest.run(&format!(
         "cd {TRACING}; echo >trace; echo 1 >events/lrng/enable; {first}; \
          for cpu in 0 1; do for file in {device} {SYSCTLS}/uuid; do {read} & done; done; wait; \
-         echo 0 >events/lrng/enable; awk '$1 ~ /^(sh|taskset|dd)-/ && index($0, \"lrng\") {{ print $2, $NF }}' trace | sort -u"
+         echo 0 >events/lrng/enable; awk '$1 ~ /^({programs})-/ && index($0, \"lrng\") {{ print $2, $NF }}' trace | sort -u"
     ))?;
     let mut taken = [BTreeSet::new(), BTreeSet::new()];
     for line in trace.lines() {
