@@ -8,7 +8,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::io::{PipeWriter, Read};
+use std::io::{PipeWriter, Read, Write};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
@@ -64,7 +64,12 @@ struct Watcher {
 impl Watcher {
     fn add(&self, signal: c_int) -> io::Result<()> {
         signal_hook::flag::register_usize(signal, self.signal.clone(), signal as usize)?;
-        low_level::pipe::register(signal, self.wake.try_clone()?).map(drop)
+        low_level::pipe::register(signal, self.wake.try_clone()?)?;
+        // A signal between those two calls has woken nobody.
+        if self.signal.load(SeqCst) != 0 {
+            (&self.wake).write_all(&[0])?;
+        }
+        Ok(())
     }
 }
 
@@ -81,8 +86,8 @@ fn watch() -> io::Result<Arc<Watcher>> {
         wake,
     };
     let wait = move || (woken.read_exact(&mut [0])).map(|()| end(signal.load(SeqCst) as c_int));
-    thread::Builder::new().name("signals".into()).spawn(wait)?;
     not_ignored().try_for_each(|signal| new.add(signal))?;
+    thread::Builder::new().name("signals".into()).spawn(wait)?;
     Ok(watcher.insert(new.into()).clone())
 }
 
