@@ -34,6 +34,7 @@ pub(super) fn run(directory: &Path, args: &Args) -> anyhow::Result<ExitCode> {
     let _unless_filled =
         output::create_directory(directory).with_context(|| format!("cannot create {name}"))?;
     let mut files = Distinct::default();
+    files.writes(Path::new("-"))?;
     let mut open = |name| files.open(&directory.join(name), Request::text(args.force));
     let outputs: Vec<Output> = FILES
         .into_iter()

@@ -163,6 +163,7 @@ fn run_one(args: &Args) -> anyhow::Result<ExitCode> {
         files.reads(path);
         files.reads(&evidence::beside(path));
     }
+    files.writes(Path::new("-"))?;
     let mut open = |option: &str, path: &Path, text_needs| {
         ensure!(path != Path::new("-"), "{option} takes the name of a file");
         let request = Request {

@@ -146,6 +146,8 @@ fn an_output_that_is_the_input_is_refused_under_any_name() {
         "assess samples --force --html new --export here/new",
         "assess fifo --export fifo",
         "assess samples >>hard",
+        "assess samples >>samples.json",
+        "assess samples --force --html old >>old",
         "health samples >>samples",
         "acvp - <old >>old",
         "record -o old --metadata --force",
