@@ -26,7 +26,7 @@ struct Use<'a> {
 
 /// The sockets on which a running daemon listens.
 #[derive(Default)]
-struct Held<'a> {
+pub(crate) struct Held<'a> {
     entries: HashSet<(u64, u64, &'a OsStr)>,
     ports: HashMap<u16, Vec<IpAddr>>,
 }
@@ -41,8 +41,12 @@ impl<'a> Held<'a> {
         };
         let guests = daemon.pools.iter().flat_map(|pool| &pool.guests);
         let listeners = guests.filter(|guest| matches!(guest.endpoint, Endpoint::Listen(_)));
+        Self::new((listeners.map(|guest| guest.endpoint.address())).chain(metrics))
+    }
+
+    pub(crate) fn new(addresses: impl Iterator<Item = &'a Address>) -> Self {
         let mut held = Self::default();
-        for address in (listeners.map(|guest| guest.endpoint.address())).chain(metrics) {
+        for address in addresses {
             match address {
                 Address::Unix(_) => held.entries.extend(directory_entry(address)),
                 Address::Tcp(at) => held.ports.entry(at.port()).or_default().push(at.ip()),
@@ -51,7 +55,8 @@ impl<'a> Held<'a> {
         held
     }
 
-    fn contains(&self, address: &Address) -> bool {
+    /// Whether `address` is one of the sockets, however it is spelled.
+    pub(crate) fn contains(&self, address: &Address) -> bool {
         match address {
             Address::Unix(_) => {
                 directory_entry(address).is_some_and(|it| self.entries.contains(&it))

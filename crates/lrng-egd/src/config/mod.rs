@@ -22,6 +22,7 @@ use crate::net::Access;
 use crate::shaper::Shape;
 use crate::source::{Origin, Recipe};
 use crate::{Address, Endpoint, Mode};
+pub(crate) use check::Held;
 
 const MAX_FILE: u64 = 4 << 20;
 const MAX_POOLS: usize = 64;

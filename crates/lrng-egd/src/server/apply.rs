@@ -3,19 +3,21 @@
 //! A pool is known by its name and a guest by its endpoint. Those that stay keep their source and
 //! their connections, whatever else changes about them.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Error, Result, anyhow};
 
 use super::admin::{AdminSocket, Requester, Service};
 use super::attachments::Attachments;
 use super::token::Target;
 use super::{Guest, Pool, Server};
+use crate::config::Held;
 use crate::descriptors::{self, Reserve};
 use crate::net::{self, Listener};
 use crate::report::UnservedGuest;
 use crate::source::Supply;
-use crate::{Config, Endpoint, config};
+use crate::{Address, Config, Endpoint, config};
 
 /// What a change is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -106,13 +108,26 @@ impl Server {
         refusals: &mut Refusals,
     ) -> Result<Prepared> {
         let registry = self.poll.registry();
+        let listeners = (self.guests.iter()).filter_map(|(_, guest)| guest.listener.as_ref());
+        let held = LazyCell::new(|| {
+            let metrics = self.metrics.as_ref().map(AdminSocket::address);
+            let reachable = listeners.filter(|listener| !listener.is_lost());
+            Held::new(reachable.map(Listener::address).chain(metrics))
+        });
+        let explain = |address: &Address, error: Error| match held.contains(address) {
+            true => anyhow!(
+                "this daemon holds {address} under another address or for another use: \
+                 give it up in one reload and take it in the next, or restart"
+            ),
+            false => error,
+        };
         // This comes before the guests, so that no attached one takes its address.
         let metrics = match &config.metrics {
             Some((address, place))
                 if self.metrics.as_ref().map(AdminSocket::address) != Some(address) =>
             {
                 let socket = AdminSocket::open(address, Service::Metrics, registry);
-                Some(socket.with_context(|| place.clone())?)
+                Some(socket.map_err(|error| explain(address, error).context(place.clone()))?)
             }
             _ => None,
         };
@@ -123,7 +138,8 @@ impl Server {
         let open = |spec: &config::Guest| match &spec.endpoint {
             Endpoint::Listen(address) => {
                 descriptors::check_free(registry, reserve)?;
-                Listener::bind(address, spec.access).map(Some)
+                let listener = Listener::bind(address, spec.access);
+                listener.map(Some).map_err(|error| explain(address, error))
             }
             Endpoint::Connect(_) => Ok(None),
         };

@@ -51,6 +51,24 @@ fn a_reload_keeps_connections_and_their_pending_requests() {
 }
 
 #[test]
+fn a_reload_that_wants_the_daemon_s_own_socket_says_so() {
+    let config = pool("", &[("a", "")]);
+    let daemon = Daemon::start(&config);
+    std::os::unix::fs::symlink(".", daemon.path("link")).unwrap();
+    let respelled = config.replace("unix:a", "unix:link/a");
+    for new in [
+        &respelled,
+        &format!("metrics = 'unix:a'\n{}", pool("", &[])),
+    ] {
+        let error = daemon.reload(new).unwrap_err();
+        assert!(error.contains("this daemon holds"), "{error}");
+    }
+    daemon.reload(&pool("", &[])).unwrap();
+    daemon.reload(&respelled).unwrap();
+    ask(daemon.connect("a"), &[2, 1], 1);
+}
+
+#[test]
 fn a_reload_gives_no_new_burst() {
     let config = pool("rate = 1\nburst = 200", &[("a", "")]);
     let daemon = Daemon::start(&config);
