@@ -1,8 +1,8 @@
 //! An open device or FIFO, or a connection to an EGD server.
 
-use std::fs::{File, FileType};
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::thread;
 use std::time::Duration;
@@ -11,18 +11,15 @@ use anyhow::{Result, bail, ensure};
 use rustix::event::PollFlags;
 use rustix::io::ioctl_fionread;
 use rustix::termios;
-use socket2::Socket;
 use zeroize::Zeroizing;
 
 use super::reader::Order;
+use super::upstream::Upstream;
 use super::{Origin, Stall};
-use crate::protocol::Request;
-use crate::{Address, net};
+use crate::net;
 
 /// The longest that a read waits.
 const PATIENCE: Duration = Duration::from_millis(200);
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How long a FIFO may have no writer before that is an error.
 const WRITER_TIMEOUT: Duration = Duration::from_secs(1);
@@ -51,11 +48,7 @@ enum Channel {
     Device(File),
     Serial(File),
     Fifo(File),
-    Server {
-        socket: Socket,
-        /// Bytes that were asked for and have not come yet.
-        owed: usize,
-    },
+    Server(Upstream),
 }
 
 impl Link {
@@ -92,10 +85,7 @@ impl Link {
         let _fifo = old.filter(Channel::is_fifo);
         match &self.origin {
             Origin::Device(path) => open_file(path),
-            Origin::Server(address) => Ok(Channel::Server {
-                socket: connect(address)?,
-                owed: 0,
-            }),
+            Origin::Server(address) => Upstream::connect(address).map(Channel::Server),
         }
     }
 }
@@ -123,21 +113,10 @@ impl Channel {
                 net::wait(&*file, PollFlags::IN, timeout)?;
                 received(file.read(out))
             }
-            Self::Server { socket, owed } => {
-                if *owed == 0 {
-                    let mut requests = Vec::new();
-                    for part in out.chunks(u8::MAX.into()) {
-                        Request::Read(part.len() as u8).encode(&mut requests);
-                    }
-                    let sent = net::send(socket, &requests)?;
-                    ensure!(sent == requests.len(), "it does not read requests");
-                    *owed = out.len();
-                }
-                net::wait(&*socket, PollFlags::IN, timeout)?;
-                let len = received(socket.read(out))?;
-                // A server that takes us for QEMU sends more than we asked for.
-                *owed = owed.saturating_sub(len.unwrap_or(0));
-                Ok(len)
+            Self::Server(upstream) => {
+                upstream.ask(out.len())?;
+                net::wait(upstream.socket(), PollFlags::IN, timeout)?;
+                received(upstream.read(out))
             }
         }
     }
@@ -147,7 +126,7 @@ impl Channel {
             Self::Device(_) => 0,
             Self::Serial(_) => SERIAL_BACKLOG,
             Self::Fifo(file) => ioctl_fionread(file)?,
-            Self::Server { socket, .. } => ioctl_fionread(socket)?,
+            Self::Server(upstream) => ioctl_fionread(upstream.socket())?,
         })
     }
 }
@@ -160,17 +139,27 @@ fn received(read: io::Result<usize>) -> Result<Option<usize>> {
     }
 }
 
-/// Any other kind of file would give the same bytes each time that it is opened.
-pub(super) fn is_source(kind: FileType) -> bool {
-    kind.is_char_device() || kind.is_fifo()
+/// Refuses a file that must not be a source.
+pub(super) fn check_file(file: &Metadata) -> Result<()> {
+    let kind = file.file_type();
+    // Any other kind of file would give the same bytes each time that it is opened.
+    ensure!(
+        kind.is_char_device() || kind.is_fifo(),
+        "it is no character device or FIFO"
+    );
+    ensure!(
+        !kind.is_fifo() || file.mode() & libc::S_IWOTH == 0,
+        "every user can write to this FIFO, and so choose its bytes"
+    );
+    Ok(())
 }
 
 fn open_file(path: &Path) -> Result<Channel> {
     let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
     let file = File::options().read(true).custom_flags(flags).open(path)?;
-    let kind = file.metadata()?.file_type();
-    ensure!(is_source(kind), "it is no character device or FIFO");
-    if kind.is_fifo() {
+    let metadata = file.metadata()?;
+    check_file(&metadata)?;
+    if metadata.file_type().is_fifo() {
         return Ok(Channel::Fifo(file));
     }
     if !termios::isatty(&file) {
@@ -181,15 +170,4 @@ fn open_file(path: &Path) -> Result<Channel> {
     settings.make_raw();
     termios::tcsetattr(&file, termios::OptionalActions::Flush, &settings)?;
     Ok(Channel::Serial(file))
-}
-
-fn connect(address: &Address) -> Result<Socket> {
-    let socket = net::dial(address)?;
-    ensure!(
-        net::wait(&socket, PollFlags::OUT, CONNECT_TIMEOUT)?,
-        "it does not answer"
-    );
-    socket
-        .take_error()?
-        .map_or(Ok(socket), |error| Err(error.into()))
 }

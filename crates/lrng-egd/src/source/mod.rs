@@ -8,12 +8,13 @@ mod outside;
 mod reader;
 mod ready;
 mod supply;
+mod upstream;
 mod watchdog;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use lrng_core::drng::DrngKind;
 use lrng_core::{Profile, Rate};
 
@@ -45,13 +46,12 @@ impl Origin {
         })
     }
 
-    /// Refuses a path that leads to the wrong kind of file. One that is absent may yet appear.
+    /// Refuses a path that leads to an unfit file. One that is absent may yet appear.
     pub(crate) fn check_kind(&self) -> Result<()> {
         if let Self::Device(path) = self
             && let Ok(file) = path.metadata()
         {
-            let is_source = link::is_source(file.file_type());
-            ensure!(is_source, "{path:?} is no character device or FIFO");
+            link::check_file(&file).with_context(|| format!("source {path:?}"))?;
         }
         Ok(())
     }

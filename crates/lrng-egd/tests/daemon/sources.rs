@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 
 use lrng_egd::control::Command;
+use rustix::fs::{CWD, Mode, chmod, mkfifoat};
 use tempfile::TempDir;
 
 use crate::harness::*;
@@ -68,6 +69,23 @@ fn passthrough_is_byte_for_byte_and_survives_the_source_s_restart() {
 }
 
 #[test]
+fn a_server_gets_large_requests_only_after_it_has_been_fast() {
+    let upstream = Upstream::new();
+    let daemon = upstream.passed_through();
+    let (mut link, _) = upstream.listener.accept().unwrap();
+    let (mut noise, mut lengths) = (fastrand::Rng::with_seed(1), Vec::new());
+    while lengths.last() != Some(&255) {
+        let len = ask(&link, &[], 2)[1];
+        let reply = Vec::from_iter((0..len).map(|_| noise.u8(..)));
+        link.write_all(&reply).unwrap();
+        lengths.push(len);
+    }
+    // At a byte a second, a request for 16 bytes would already count as a hang.
+    assert_eq!(lengths[..512], [8; 512]);
+    assert_eq!(daemon.pool().problem, None);
+}
+
+#[test]
 fn a_source_that_goes_bad_loses_its_ready_bytes_until_it_passes_again() {
     let (upstream, fresh) = (Upstream::new(), random(1500));
     let daemon = upstream.passed_through();
@@ -117,7 +135,12 @@ fn a_fed_generator_serves_none_of_the_source_s_bytes_and_outlasts_it() {
 
 #[test]
 fn a_useless_source_is_reported_and_only_a_generator_serves_without_it() {
+    let dir = TempDir::new().unwrap();
+    let open_fifo = dir.path().join("fifo");
+    mkfifoat(CWD, &open_fifo, Mode::empty()).unwrap();
+    chmod(&open_fifo, Mode::from(0o622)).unwrap();
     for (source, cause) in [
+        (open_fifo.to_str().unwrap(), "every user can write"),
         ("/dev/zero", "repetition count"),
         ("/dev/null", "came to an end"),
         ("./egd.toml", "no character device"),

@@ -50,9 +50,9 @@ impl Upstream {
         // This read connects and asks. It gives up on the answer, which the next read takes.
         assert!(outside.read(READ).unwrap().bytes.is_empty());
         let (mut server, _) = listener.accept().unwrap();
-        let mut request = [0; 2];
-        server.read_exact(&mut request).unwrap();
-        assert_eq!(request, [2, READ as u8]);
+        let mut requests = [0; READ / 4];
+        server.read_exact(&mut requests).unwrap();
+        assert_eq!(requests[..], [2, 8].repeat(READ / 8));
         Self {
             outside,
             server,
