@@ -170,6 +170,7 @@ fn frequent_reseeds(profile: Profile) -> Config {
 
 fn a_draw_takes_at_most_6_kib_of_any_stack() {
     require_own_stacks();
+    system::require_aligned_handlers();
     assert_stack_use(&Config::new, MOST, "no configuration");
     for &kind in DrngKind::ALL {
         let config = || frequent_reseeds(Profile::Standard).drng(kind);

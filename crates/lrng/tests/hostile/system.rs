@@ -62,7 +62,7 @@ fn filter(call: c_long, action: u32) {
 }
 
 /// Skips the test under qemu-user 7.2 for x86, where vector code in a handler would crash.
-fn require_aligned_handlers() {
+pub fn require_aligned_handlers() {
     static ADDRESS: AtomicUsize = AtomicUsize::new(0);
     extern "C" fn probe(_: c_int) {
         // Not written, since that could be the instruction that crashes.
