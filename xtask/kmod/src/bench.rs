@@ -78,6 +78,16 @@ impl<'a> Bench<'a> {
         self.check_alone(name, || check_and_unload(guest, check));
     }
 
+    /// Returns whether `name` is skipped, and says so, because the guests boot a small kernel. Such
+    /// a kernel has no sockets, no I/O accounting and none of what systemd needs.
+    pub fn skips_on_small_kernel(&self, name: &str) -> bool {
+        let is_small = self.kernel.modules.is_none();
+        if is_small {
+            println!("skipped         {name}: it needs Debian's kernel");
+        }
+        is_small
+    }
+
     /// Runs a check that needs no guest, or that boots its own.
     pub fn check_alone<N: Note>(&mut self, name: &str, check: impl FnOnce() -> Result<N>) {
         let start = Instant::now();

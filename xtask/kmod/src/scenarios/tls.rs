@@ -45,16 +45,15 @@ const FIELDS: [(&str, &str); 2] = [
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     let (image, restores) = (bench.image, bench.restores.max(LEAST_RESTORES));
     let name = format!("{restores} restores of TLS servers, different values in the ServerHello");
-    bench.check_alone(&name, || restore(image, restores));
+    if !bench.skips_on_small_kernel(&name) {
+        bench.check_alone(&name, || restore(image, restores));
+    }
     Ok(())
 }
 
 fn restore(image: &Image, restores: u32) -> Result<String> {
     let (extras, snapshot) = (Extras::default(), tempfile::NamedTempFile::new()?);
     let mut guest = Guest::boot(image, &extras)?;
-    if guest.try_run("[ -e /proc/net/tcp ]")?.status != 0 {
-        return Ok("skipped, since this kernel has no TCP".into());
-    }
     start_servers(&mut guest)?;
     // The generators are seeded at their first use, which must come before the snapshot.
     greet(&mut guest, &mut Seen::new())?;

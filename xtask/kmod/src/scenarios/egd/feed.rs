@@ -15,17 +15,24 @@ type Check = fn(&mut Guest) -> Result<()>;
 const CHECKS: &[(&str, Check)] = &[
     ("timing jitter seeds the module", |guest| seeds(guest, "")),
     ("the daemon seeds it, through /dev/hwrng", |guest| seeds(guest, "--source /dev/hwrng")),
-    ("an EGD server seeds it", server),
     ("a FIFO seeds it, through a late writer and that writer's restart", fifo),
     ("a log that nobody reads holds up no feed", full_log),
-    ("this kernel's own bytes and a broken source earn nothing", refusals),
     ("a module that asks is fed before the timer is up", on_demand),
-    ("a seeded stock kernel, which never asks, is fed on the timer", on_timer),
     ("a seed file is replaced before use, and credited only on request", seed_file),
+];
+
+/// The checks that use sockets or I/O accounting in the guest.
+#[rustfmt::skip]
+const DEBIAN_CHECKS: &[(&str, Check)] = &[
+    ("an EGD server seeds it", server),
+    ("this kernel's own bytes and a broken source earn nothing", refusals),
+    ("a seeded stock kernel, which never asks, is fed on the timer", on_timer),
 ];
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     let (daemon, mut guest) = Daemon::with_guest(bench.image)?;
+    let mut checks = DEBIAN_CHECKS.to_vec();
+    checks.retain(|(name, _)| !bench.skips_on_small_kernel(name));
     let mut run_check = |name: &str, check: &dyn Fn(&mut Guest) -> Result<()>| {
         bench.check_in(&mut guest, name, |guest| {
             let checked = guest.load(STARVED).and_then(|()| check(guest));
@@ -33,7 +40,7 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
             guest.unload().and(checked)
         });
     };
-    for (name, check) in CHECKS {
+    for (name, check) in CHECKS.iter().chain(&checks) {
         run_check(name, check);
     }
     let name = "a /dev/hwrng that hangs between feeds is reported, and recovers";

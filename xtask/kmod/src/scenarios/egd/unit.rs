@@ -22,6 +22,9 @@ const FILES: [(&str, &str); 3] = [
 ];
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
+    if bench.skips_on_small_kernel("the unit under systemd") {
+        return Ok(());
+    }
     let mut guest = Guest::boot(bench.image, &Extras::default())?;
     bench.check_in(
         &mut guest,
