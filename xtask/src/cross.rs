@@ -126,7 +126,9 @@ impl Args {
     fn test_foreign(&self, foreign: &Foreign) -> Result<&str> {
         let target = foreign.target();
         let cargo = foreign.link(&self.test(&self.flags(&target)))?;
-        let runner = format!("{} -L {}", foreign.qemu, foreign.root());
+        // The host may have a C library for this CPU too, with which this loader hangs.
+        let (qemu, root) = (foreign.qemu, foreign.root());
+        let runner = format!("{qemu} -L {root} -E LD_LIBRARY_PATH={root}/lib");
         emulate(&cargo, &target, &runner)
     }
 

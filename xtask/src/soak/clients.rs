@@ -5,8 +5,8 @@ use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -43,7 +43,8 @@ impl Clients {
     }
 
     fn spawn(&mut self, number: usize) -> Result<()> {
-        let child = Command::new(env::current_exe()?)
+        // This path stays valid if a build replaces the program during the run.
+        let child = Command::new("/proc/self/exe")
             .args(["soak", "--client", &number.to_string()])
             .current_dir(&self.dir)
             .spawn()?;

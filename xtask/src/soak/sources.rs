@@ -19,7 +19,7 @@ pub struct Sources {
 
 impl Sources {
     pub fn start(lrng: &Path, dir: &Path) -> Result<Self> {
-        duct::cmd!("mkfifo", dir.join("fifo")).run()?;
+        duct::cmd!("mkfifo", "-m", "600", dir.join("fifo")).run()?;
         let mut sources = Self {
             lrng: lrng.into(),
             dir: dir.into(),
