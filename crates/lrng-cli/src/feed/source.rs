@@ -288,4 +288,17 @@ mod tests {
         let error = source.draw(1, |_, _| Ok(())).unwrap_err();
         assert!(!is_late(&error) && format!("{error:#}").contains("every user"));
     }
+
+    #[test]
+    fn a_fifo_that_is_opened_to_every_user_while_it_is_read_is_refused() {
+        let dir = TempDir::new().unwrap();
+        let (path, mut source) = fifo(&dir);
+        assert!(is_late(&source.draw(1, |_, _| Ok(())).unwrap_err()));
+        fs::set_permissions(&path, Permissions::from_mode(0o622)).unwrap();
+        let mut data = vec![0; 4096];
+        lrng::fill(&mut data).unwrap();
+        fs::write(path, data).unwrap();
+        let error = source.draw(1, |_, _| Ok(())).unwrap_err();
+        assert!(format!("{error:#}").contains("every user"), "{error:#}");
+    }
 }

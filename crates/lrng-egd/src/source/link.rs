@@ -111,7 +111,10 @@ impl Channel {
             Self::Fifo(file) => {
                 // Only a read shows that a FIFO has never had a writer.
                 net::wait(&*file, PollFlags::IN, timeout)?;
-                received(file.read(out))
+                let len = received(file.read(out))?;
+                // Its mode may have changed since it was opened.
+                check_file(&file.metadata()?)?;
+                Ok(len)
             }
             Self::Server(upstream) => {
                 upstream.ask(out.len())?;
