@@ -47,9 +47,11 @@ impl Foreign {
         format!("{}-unknown-linux-gnu", self.cpu)
     }
 
-    /// Where its C library is.
-    fn root(&self) -> String {
-        format!("/usr/{}-linux-gnu", self.cpu)
+    /// QEMU's options for finding its loader and its C library. The host may have a C library for
+    /// this CPU too, with which that loader hangs.
+    fn library_options(&self) -> String {
+        let root = format!("/usr/{}-linux-gnu", self.cpu);
+        format!("-L {root} -E LD_LIBRARY_PATH={root}/lib")
     }
 
     /// `cargo` with this CPU's linker, once the host is known to have all that is needed.
@@ -126,9 +128,7 @@ impl Args {
     fn test_foreign(&self, foreign: &Foreign) -> Result<&str> {
         let target = foreign.target();
         let cargo = foreign.link(&self.test(&self.flags(&target)))?;
-        // The host may have a C library for this CPU too, with which this loader hangs.
-        let (qemu, root) = (foreign.qemu, foreign.root());
-        let runner = format!("{qemu} -L {root} -E LD_LIBRARY_PATH={root}/lib");
+        let runner = format!("{} {}", foreign.qemu, foreign.library_options());
         emulate(&cargo, &target, &runner)
     }
 
@@ -186,7 +186,10 @@ fn emulate(tests: &Expression, target: &str, runner: &str) -> Result<&'static st
 
 /// How many instructions `program` runs, from a trace in which each is a block of its own.
 fn instructions(foreign: &Foreign, program: &Path, args: &str) -> Result<usize> {
-    let options = format!("-L {} -d exec,nochain -D /dev/stdout", foreign.root());
+    let options = format!(
+        "{} -d exec,nochain -D /dev/stdout",
+        foreign.library_options()
+    );
     let words = options.split(' ').map(Path::new).chain([program]);
     let trace = duct::cmd(foreign.qemu, words.chain(args.split(' ').map(Path::new)))
         // The setting's names before and since QEMU 8.1.
